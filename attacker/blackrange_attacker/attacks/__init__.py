@@ -1,0 +1,1 @@
+"""The attacks, by family. They do no I/O: see `protocol`."""

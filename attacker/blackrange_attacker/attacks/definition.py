@@ -1,0 +1,104 @@
+"""How an attack is described to the registry, and how its parameters are set."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, get_type_hints
+
+import numpy as np
+from pydantic import ValidationError, create_model
+
+from blackrange_attacker.attacks.ball import Norm
+from blackrange_attacker.attacks.protocol import Budget, Search, Task
+from blackrange_shared.errors import UsageError, explain
+from blackrange_shared.feedback import Level
+from blackrange_shared.strict import StrictModel
+
+Family = Literal["transfer", "score", "top-k", "hard-label", "hybrid"]
+GoalKind = Literal["untargeted", "targeted"]
+Overrides = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What an attack's defaults may depend on."""
+
+    goal: GoalKind
+    norm: Norm
+    feedback: Level
+    integer: bool
+
+
+@dataclass(frozen=True)
+class Method:
+    """An attack with its parameters set."""
+
+    search: Callable[[Task, np.random.Generator], Search]
+    # Every parameter, as JSON values, for the run's record.
+    parameters: Mapping[str, Any]
+    # Given the loaded surrogates before any query, to refine them or to refuse them.
+    prepare: Callable[[Any], None] | None = None
+
+
+Builder = Callable[[Overrides, Conditions], Method]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attack:
+    name: str
+    family: Family
+    source: str
+    build: Builder
+    # The least with which it can pursue all its goals.
+    feedback: Level
+    # Set where an untargeted run needs less.
+    untargeted_feedback: Level | None = None
+    norms: tuple[Norm, ...] = ("linf",)
+    goals: tuple[GoalKind, ...] = ("untargeted", "targeted")
+    budget: Budget
+    # Whether a targeted run starts from an image of the target class.
+    needs_start: bool = False
+    # Whether it shrinks a distance, and so gains from running on past ε.
+    shrinks: bool = False
+
+    @property
+    def uses_surrogates(self) -> bool:
+        return self.family in ("transfer", "hybrid")
+
+    def least_feedback(self, goal: GoalKind) -> Level:
+        return (self.untargeted_feedback if goal == "untargeted" else None) or self.feedback
+
+    def suits(self, goal: GoalKind, norm: Norm, feedback: Level) -> bool:
+        return (
+            goal in self.goals and norm in self.norms and feedback.covers(self.least_feedback(goal))
+        )
+
+
+def keyword_parameters(function: Callable[..., Any], overrides: Overrides) -> dict[str, Any]:
+    """`function`'s keyword-only defaults, with `overrides` parsed by its annotations."""
+    hints = get_type_hints(function, include_extras=True)
+    fields: dict[str, Any] = {
+        name: (hints.get(name, type(parameter.default)), parameter.default)
+        for name, parameter in inspect.signature(function).parameters.items()
+        if parameter.kind is parameter.KEYWORD_ONLY
+    }
+    try:
+        return dict(create_model("Parameters", __base__=StrictModel, **fields)(**overrides))
+    except ValidationError as error:
+        raise UsageError(f"Bad parameter: {explain(error)}") from None
+
+
+def from_function(search: str | Callable[..., Search]) -> Builder:
+    """For a generator function whose keyword-only arguments are the attack's parameters.
+
+    Given as `"module:function"`, it is imported only when it is run.
+    """
+
+    def build(overrides: Overrides, conditions: Conditions) -> Method:
+        function = pkgutil.resolve_name(search) if isinstance(search, str) else search
+        parameters = keyword_parameters(function, overrides)
+        return Method(partial(function, **parameters), parameters)
+
+    return build

@@ -1,0 +1,3 @@
+from blackrange_attacker.attacks.definition import Attack
+
+ATTACKS: tuple[Attack, ...] = ()

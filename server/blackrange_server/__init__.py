@@ -1,0 +1,1 @@
+"""The victim: classifiers behind keys, a ledger and metrics."""

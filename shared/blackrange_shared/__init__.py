@@ -1,0 +1,1 @@
+"""What the victim and the attacker must agree on."""

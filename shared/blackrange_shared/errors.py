@@ -1,0 +1,38 @@
+"""Errors that are shown to the user as a message, with no traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class BlackrangeError(Exception):
+    """The work could not be done."""
+
+    exit_status = 1
+
+
+class UsageError(BlackrangeError, ValueError):
+    """An option or an input file is wrong."""
+
+    exit_status = 2
+
+
+def suggest(typed: str, choices: Iterable[str]) -> str:
+    """A sentence to append to an error: the nearest choice, or all of them if they are few."""
+    names = list(choices)
+    if nearest := get_close_matches(typed, names, n=1):
+        return f" Did you mean {nearest[0]!r}?"
+    return f" Choose from: {', '.join(names)}." if 0 < len(names) <= 60 else ""
+
+
+def explain(error: "ValidationError") -> str:
+    """Each fault as `field: cause`. Values are left out, since one may be a secret."""
+    faults = []
+    for fault in error.errors():
+        field = ".".join(map(str, fault["loc"]))
+        cause = fault["msg"].removeprefix("Value error, ")
+        faults.append(f"{field}: {cause}" if field else cause)
+    return "; ".join(faults)

@@ -1,0 +1,1 @@
+"""Models by name, for victims and surrogates alike. Importing these modules loads torch."""

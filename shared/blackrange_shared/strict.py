@@ -1,0 +1,20 @@
+"""The base of everything that users type: a mistyped name is an error, never ignored."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from blackrange_shared.errors import suggest
+
+
+class StrictModel(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_names(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            for name in data:
+                if name not in cls.model_fields:
+                    raise ValueError(f"{name!r} is unknown.{suggest(name, cls.model_fields)}")
+        return data
