@@ -17,7 +17,9 @@ def run_program(app: Callable[[], object]) -> None:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_status if isinstance(error, BlackrangeError) else 1)
     except ModuleNotFoundError as error:
-        sys.exit(f"Error: {error}. Install blackrange with its `server`, `attacker` or `all` extra.")
+        sys.exit(
+            f"Error: {error}. Install blackrange with its `server`, `attacker` or `all` extra."
+        )
 
 
 def _print_version(asked: bool) -> None:

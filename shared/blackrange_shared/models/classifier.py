@@ -49,7 +49,7 @@ class Classifier(nn.Module):
         return logits
 
     def fingerprint(self) -> str:
-        digest = xxhash.xxh3_64(f"{self.input_size}{self.network}")
+        digest = xxhash.xxh3_64(str(self.input_size).encode())
         for tensor in self.state_dict().values():
             digest.update(tensor.cpu().numpy().tobytes())
         return digest.hexdigest()

@@ -1,0 +1,3 @@
+from blackrange_server.cli import main
+
+main()

@@ -1,0 +1,107 @@
+"""From a request's body to images that the model can take, within the stated limits."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from starlette.requests import ClientDisconnect, Request
+
+from blackrange_server.refusal import Refusal
+from blackrange_shared import npy
+from blackrange_shared.pictures import (
+    OversizedPicture,
+    Pixels,
+    UnreadablePicture,
+    read_picture,
+    resize,
+)
+from blackrange_shared.wire import NPY, Limits, ProblemType
+
+MEDIA_TYPES = (NPY, "image/png", "image/jpeg")
+
+
+@dataclass(frozen=True)
+class Upload:
+    body: bytes
+    # None for an image file, which is decoded later and off the event loop.
+    array: Pixels | None
+
+    @property
+    def count(self) -> int:
+        return 1 if self.array is None else len(self.array)
+
+    def as_sent(self, size: tuple[int, int]) -> Pixels | None:
+        """The images, if they need no work."""
+        array = self.array
+        fits = array is not None and array.shape[1:] == (*size, 3) and array.dtype == np.uint8
+        return array if fits else None
+
+    def prepared(self, size: tuple[int, int], limits: Limits) -> Pixels:
+        images = _decode_file(self.body, limits)[None] if self.array is None else self.array
+        if images.dtype != np.uint8:
+            # Copied, for native byte order and alignment.
+            images = images.astype(np.float32)
+            if not (images.min() >= 0 and images.max() <= 1):  # false for NaN too
+                raise Refusal(ProblemType.BAD_INPUT, "float32 pixels must lie between 0 and 1.")
+        if images.shape[3] == 1:
+            images = images.repeat(3, axis=3)
+        if images.shape[1:3] == size:
+            return images
+        return np.stack([resize(image, size) for image in images])
+
+
+async def read_upload(request: Request, limits: Limits, *, float32: bool) -> Upload:
+    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if media_type not in MEDIA_TYPES:
+        detail = f"Content-Type must be one of {', '.join(MEDIA_TYPES)}."
+        raise Refusal(ProblemType.UNSUPPORTED_MEDIA_TYPE, detail)
+    body = await _read_body(request, limits.body_bytes)
+    return Upload(body, _decode_batch(body, limits, float32) if media_type == NPY else None)
+
+
+async def _read_body(request: Request, limit: int) -> bytes:
+    """FastAPI's own `max_body_size` answers in plain text, and past the refusals metric."""
+
+    def check(size: int) -> None:
+        if size > limit:
+            raise Refusal(ProblemType.TOO_LARGE, f"A body may have at most {limit:,} bytes.")
+
+    check(int(request.headers.get("content-length", 0)))
+    chunks, size = [], 0
+    try:
+        async for chunk in request.stream():
+            check(size := size + len(chunk))
+            chunks.append(chunk)
+    except ClientDisconnect:
+        raise Refusal(ProblemType.BAD_INPUT, "The body was cut short.") from None
+    return b"".join(chunks)
+
+
+def _decode_batch(body: bytes, limits: Limits, float32: bool) -> Pixels:
+    try:
+        array = npy.decode(body)
+    except ValueError as error:
+        raise Refusal(ProblemType.BAD_INPUT, f"The body is no usable .npy: {error}.") from None
+    if array.dtype.str[1:] not in (("u1", "f4") if float32 else ("u1",)):
+        allowed = "uint8 or float32" if float32 else "uint8"
+        detail = f"This key may send {allowed} pixels, not {array.dtype.name}."
+        raise Refusal(ProblemType.BAD_INPUT, detail)
+    if array.ndim != 4 or array.shape[3] not in (1, 3) or array.size == 0:
+        detail = f"The array must be N × H × W × 3 (or × 1) and not empty, but is {array.shape}."
+        raise Refusal(ProblemType.BAD_INPUT, detail)
+    count, height, width, _ = array.shape
+    if count > limits.batch:
+        detail = f"A request may hold at most {limits.batch} images, not {count}."
+        raise Refusal(ProblemType.TOO_LARGE, detail)
+    if height * width > limits.pixels:
+        raise Refusal(ProblemType.TOO_LARGE, f"An image may have at most {limits.pixels:,} pixels.")
+    return array
+
+
+def _decode_file(body: bytes, limits: Limits) -> Pixels:
+    try:
+        return read_picture(io.BytesIO(body), formats=("PNG", "JPEG"), most_pixels=limits.pixels)
+    except UnreadablePicture as error:
+        too_large = isinstance(error, OversizedPicture)
+        reason = ProblemType.TOO_LARGE if too_large else ProblemType.BAD_INPUT
+        raise Refusal(reason, f"The image is refused: {error}.") from None

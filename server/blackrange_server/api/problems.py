@@ -1,0 +1,36 @@
+"""Every error leaves as `application/problem+json`, and is counted."""
+
+import math
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from blackrange_server.metrics import Metrics
+from blackrange_server.refusal import Refusal
+from blackrange_shared.wire import PROBLEM_JSON, ProblemType
+
+
+def answer_errors_as_problems(app: FastAPI, metrics: Metrics) -> None:
+    @app.exception_handler(Refusal)
+    async def refuse(request: Request, refusal: Refusal) -> Response:
+        metrics.refusals.labels(getattr(request.state, "key_name", ""), refusal.reason).inc()
+        problem, headers = refusal.problem, {}
+        if problem.retry_after is not None:
+            headers["Retry-After"] = str(max(math.ceil(problem.retry_after), 1))
+        if refusal.reason is ProblemType.BAD_KEY:
+            headers["WWW-Authenticate"] = "Bearer"
+        content = problem.model_dump_json(exclude_none=True)
+        return Response(content, problem.status, headers, PROBLEM_JSON)
+
+    @app.exception_handler(RequestValidationError)
+    async def refuse_parameter(request: Request, error: RequestValidationError) -> Response:
+        detail = "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
+        return await refuse(request, Refusal(ProblemType.BAD_INPUT, detail))
+
+    @app.exception_handler(HTTPException)
+    async def refuse_route(request: Request, error: HTTPException) -> Response:
+        reason = ProblemType.WRONG_METHOD if error.status_code == 405 else ProblemType.UNKNOWN_ROUTE
+        response = await refuse(request, Refusal(reason, "The routes are listed at /docs."))
+        response.headers.update(error.headers or {})
+        return response
