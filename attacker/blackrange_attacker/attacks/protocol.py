@@ -5,7 +5,7 @@
 | an image                      | the victim's `Feedback`, for one query             |
 | an iterable of images         | a list of `Feedback`. The images are drawn lazily  |
 | a `LocalRequest`              | whatever the surrogates answer                     |
-| an `Iterate`                  | nothing                                            |
+| an `Iterate`                  | the local seconds spent on this image so far       |
 
 Images are height × width × 3, in grey levels (0 to 255), of any real dtype. The engine reads an
 image before it resumes the attack, so an attack may reuse one buffer. The engine ends the attack
@@ -49,6 +49,9 @@ class Surrogates(Protocol):
     def serve(self, requests: Sequence[Any]) -> Sequence[Any]:
         """One answer for each of these `LocalRequest`s, which have equal batch keys."""
 
+    def measure(self, picture: Pixels, goal: Goal) -> Mapping[str, float]:
+        """How a picture, in grey levels, fares on the surrogates themselves."""
+
 
 @dataclass(frozen=True)
 class Iterate:
@@ -75,6 +78,8 @@ class Task:
     starts: Sequence[Pixels] = ()
     # The user's images, the same for every task, for attacks that mix other pictures in.
     pool: Sequence[Pixels] = ()
+    # Whether the attack goes on after success, to make the distance as small as it can.
+    past_eps: bool = False
 
     @property
     def original(self) -> Pixels:

@@ -1,0 +1,3 @@
+from blackrange_attacker.cli.app import main
+
+main()

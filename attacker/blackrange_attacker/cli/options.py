@@ -1,0 +1,41 @@
+"""The options by which a command reaches a victim."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+from typer import Option
+
+from blackrange_shared.errors import UsageError, explain
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+_Model = TypeVar("_Model", bound="BaseModel")
+
+Url = Annotated[str, Option(envvar="BLACKRANGE_URL", help="The victim, as http://HOST:PORT.")]
+Key = Annotated[str | None, Option(envvar="BLACKRANGE_KEY", help="The attacker's secret.")]
+RefereeKey = Annotated[
+    str | None,
+    Option(
+        envvar="BLACKRANGE_REFEREE_KEY",
+        help="The referee's secret. With none, its queries go on the attacker's key.",
+    ),
+]
+KeysFile = Annotated[
+    Path | None,
+    Option(
+        envvar="BLACKRANGE_KEYS_FILE",
+        help="The server's keys file. The weakest key that covers --feedback is used.",
+    ),
+]
+
+
+def from_options(model: type[_Model], options: dict[str, Any]) -> _Model:
+    """The model, from the options that are its fields. Those left out keep its defaults."""
+    from pydantic import ValidationError
+
+    given = {name: options[name] for name in model.model_fields if options.get(name) is not None}
+    try:
+        return model(**given)
+    except ValidationError as error:
+        raise UsageError(explain(error)) from None

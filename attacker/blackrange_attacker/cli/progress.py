@@ -1,0 +1,104 @@
+"""What a run shows while it works."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from blackrange_attacker.runs.eps import parse_eps, show_eps
+from blackrange_attacker.runs.observer import Observer
+from blackrange_attacker.runs.records import Experiment, Result
+from blackrange_attacker.runs.settings import Settings
+
+_TARGETS = {
+    "file": "from the labels file",
+    "random": "drawn among all classes",
+    "at-hand": "drawn among the classes with an image at hand",
+}
+
+
+def plain_console(*, stderr: bool = False) -> Console:
+    """File and class names are the user's text, and never markup."""
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=stderr)
+
+
+class ProgressDisplay(Observer):
+    def __init__(self, settings: Settings, *, quiet: bool = False) -> None:
+        self._settings = settings
+        self._quiet = quiet
+        self._console = plain_console()
+        self._statuses: Counter[str] = Counter()
+        self._progress = Progress(
+            TextColumn("{task.description}"),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TextColumn("{task.fields[fooled]} fooled, {task.fields[queries]:,} queries"),
+            TimeElapsedColumn(),
+            console=self._console,
+            transient=True,
+            refresh_per_second=4,
+            disable=not self._console.is_terminal,
+        )
+        self._bar = self._progress.add_task("Loading", total=None, fooled=0, queries=0)
+
+    def __enter__(self) -> Self:
+        self._progress.start()
+        return self
+
+    def __exit__(self, exception: type[BaseException] | None, *details: object) -> None:
+        if self._console.is_terminal:
+            self._progress.stop()
+        if exception is KeyboardInterrupt:
+            self._console.print("Stopped. Finished images are kept. The same command resumes.")
+
+    def prepared(self, experiment: Experiment, images: int) -> None:
+        if not self._quiet:
+            self._console.print("\n".join(_announcement(experiment, self._settings, images)))
+        self._progress.update(self._bar, description="Screening", total=images)
+
+    def screened(self, images: int) -> None:
+        self._progress.update(self._bar, completed=images)
+
+    def started(self, earlier: list[str]) -> None:
+        if earlier:
+            self._console.print(f"Resuming after {len(earlier)} finished images.")
+        self._statuses.update(earlier)
+        self._progress.reset(self._bar, description=self._settings.attack)
+        self._show_count()
+
+    def queried(self, queries: int) -> None:
+        self._progress.update(self._bar, queries=queries)
+
+    def finished(self, result: Result) -> None:
+        self._statuses[result.status] += 1
+        if result.status == "error":
+            self._console.print(f"{result.id}: {result.reason}")
+        self._show_count()
+
+    def _show_count(self) -> None:
+        done, fooled = self._statuses.total(), self._statuses["success"]
+        self._progress.update(self._bar, completed=done, fooled=fooled)
+
+
+def _announcement(experiment: Experiment, settings: Settings, images: int) -> list[str]:
+    threat = experiment.threat_model
+    eps = f"{threat.norm} ε = {show_eps(threat.eps, threat.norm)} on {threat.pixels}"
+    if parse_eps(settings.eps, threat.norm) - threat.eps > 1e-9:
+        eps += f" ({settings.eps}, rounded down to whole grey levels)"
+    budgets = [f"{limit:,} {unit}" for unit, limit in asdict(threat.budget).items() if limit]
+    lines = [
+        f"{experiment.attack} against {experiment.victim.name}, on {images} images",
+        f"  Feedback  {threat.feedback}",
+        f"  Data      {threat.data_quality}/{threat.data_quantity}",
+        f"  Goal      {settings.goal}, {eps}",
+        f"  Budget    {' or '.join(budgets)} per image",
+    ]
+    if experiment.targets:
+        lines.append(f"  Targets   {_TARGETS[experiment.targets]}")
+    if threat.surrogates:
+        lines.append(f"  Using     {', '.join(threat.surrogates)}")
+    elif settings.surrogates:
+        lines.append(f"  {experiment.attack} uses no surrogates, so the run records none.")
+    return lines

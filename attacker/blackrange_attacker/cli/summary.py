@@ -1,0 +1,58 @@
+"""A run's closing summary."""
+
+from pathlib import Path
+
+from blackrange_attacker.cli.progress import plain_console
+from blackrange_attacker.runs.records import Rate, Run, Summary
+
+
+def show_rate(rate: Rate) -> str:
+    if rate.rate is None or rate.interval is None:
+        return "no image was attacked"
+    low, high = rate.interval
+    return f"{rate.successes} of {rate.of}, {rate.rate:.1%} (95% interval {low:.1%} to {high:.1%})"
+
+
+def show_median(run: Run, summary: Summary) -> str:
+    if summary.median_queries is not None:
+        return f"{summary.median_queries:,.1f}".removesuffix(".0")
+    queries = run.threat_model.budget.queries
+    return f"> budget ({queries:,})" if queries else "> budget"
+
+
+def print_summary(run: Run, out: Path) -> None:
+    assert run.summary is not None
+    summary, totals = run.summary, run.totals
+    rows = [("Success", show_rate(summary.success))]
+    if summary.skipped or summary.errors:
+        rows.append(("Left out", f"{summary.skipped} skipped, {summary.errors} with errors"))
+    for victim, rate in summary.transfer.items():
+        if victim != run.victim.name:
+            rows.append((f"On {victim}", show_rate(rate)))
+    if oracle := summary.oracle.get(run.victim.name):
+        rows.append(("Best checkpoint (an oracle's figure)", show_rate(oracle)))
+    if summary.success.of and not summary.transfer:
+        mean = f"{summary.mean_queries:,.1f}"
+        if 0 < summary.success.successes < summary.success.of:
+            mean += f" ({summary.mean_queries_of_successes:,.1f} over the successes)"
+        rows += [("Median queries", show_median(run, summary)), ("Mean queries", mean)]
+    if summary.success.of:
+        seconds = f"{summary.mean_local_seconds:.3g} per image, {totals.local_seconds:,.2f} in all"
+        rows.append(("Local seconds", seconds))
+
+    on_key = f"{totals.queries_on_key:,}"
+    if totals.abandoned_queries:
+        on_key += f", {totals.abandoned_queries:,} of them abandoned at a stop"
+    if shared := totals.queries_on_key - totals.queries - totals.abandoned_queries:
+        on_key += f", {shared:,} of them the referee's"
+    wall = f"{totals.wall_seconds:,.1f}"
+    if totals.rate_limited_seconds:
+        wall += f", {totals.rate_limited_seconds:,.1f} of them held by a rate limit"
+    rows += [
+        ("Queries on the key", on_key),
+        ("Referee's queries", f"{totals.referee_queries:,}"),
+        ("Wall seconds", wall),
+        ("Run folder", str(out)),
+    ]
+    width = max(len(name) for name, _ in rows)
+    plain_console().print("\n" + "\n".join(f"{name:{width}}  {value}" for name, value in rows))

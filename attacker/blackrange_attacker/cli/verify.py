@@ -1,0 +1,31 @@
+"""`blackrange verify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from blackrange_attacker.cli.options import Key, KeysFile, RefereeKey, Url, from_options
+from blackrange_shared.errors import BlackrangeError
+
+
+def verify(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A run folder.")],
+    url: Url,
+    keys_file: KeysFile = None,
+    key: Key = None,
+    referee_key: RefereeKey = None,
+) -> None:
+    """Check that each saved success lies within ε and still fools the victim."""
+    options = dict(locals())
+
+    from blackrange_attacker.runs.verify import verify_run
+    from blackrange_attacker.victim.access import Access
+
+    verification = verify_run(folder, from_options(Access, options))
+    for name, fault in verification.faults.items():
+        print(f"{name}: {fault}")
+    if verification.faults:
+        faults, successes = len(verification.faults), verification.successes
+        raise BlackrangeError(f"{faults} of {successes} successes do not hold.")
+    print(f"All {verification.successes} successes hold.")

@@ -1,0 +1,1 @@
+"""Drives attacks: budgets, clocks, batching, and the one rule for success."""

@@ -1,0 +1,37 @@
+"""ε as people write it, and what is left of it on 8-bit images."""
+
+import math
+from fractions import Fraction
+
+from blackrange_attacker.attacks.ball import Norm
+from blackrange_shared.errors import UsageError
+
+
+def parse_eps(written: str | float, norm: Norm) -> float:
+    """For pixels in 0 to 1."""
+    try:
+        over, slash, under = str(written).partition("/")
+        eps = float(over) / float(under if slash else 1)
+    except (ValueError, ZeroDivisionError):
+        raise UsageError(f"--eps {written} is not a number such as 8/255 or 0.03.") from None
+    if not 0 < eps < math.inf:
+        raise UsageError(f"--eps must be above 0, and finite, not {written}.")
+    if norm == "linf" and eps >= 1:
+        raise UsageError(
+            f"--eps {written} allows any image at all, since pixels run from 0 to 1. "
+            f"Did you mean {eps:g}/255?"
+        )
+    return eps
+
+
+def in_grey_levels(eps: float, norm: Norm, *, integer: bool) -> float:
+    # 8/255 as a float may lie a hair under 8 levels.
+    levels = round(eps * 255, 9)
+    if integer and levels < 1:
+        raise UsageError(f"An ε of {eps:g} is under one grey level (1/255), so nothing can change.")
+    return math.floor(levels) if integer and norm == "linf" else levels
+
+
+def show_eps(eps: float, norm: Norm) -> str:
+    levels = Fraction(eps * 255).limit_denominator(1000)
+    return f"{levels}/255" if norm == "linf" and levels.denominator == 1 else f"{eps:g}"

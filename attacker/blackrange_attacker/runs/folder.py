@@ -1,0 +1,119 @@
+"""A run folder on disk. Whatever stops a run, every finished image is in it whole."""
+
+import io
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import numpy as np
+from filelock import FileLock, Timeout
+from PIL import Image
+from pydantic import BaseModel, ValidationError
+
+from blackrange_attacker.inputs.folder import read_image
+from blackrange_attacker.runs.records import FORMAT_VERSION, Result, Run, Subject
+from blackrange_shared import npy
+from blackrange_shared.errors import BlackrangeError, UsageError, explain
+from blackrange_shared.files import write_atomically
+from blackrange_shared.pictures import Pixels
+
+# `failed` holds a transfer attack's candidates that did not fool the victim.
+Shelf = Literal["originals", "adversarial", "failed"]
+_Line = TypeVar("_Line", bound=BaseModel)
+
+
+class RunFolder:
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        self.spending_file = self.path / "spending.json"
+        self._run = self.path / "run.json"
+        self._plan = self.path / "plan.jsonl"
+        self._results = self.path / "results.jsonl"
+
+    def exists(self) -> bool:
+        return self._run.exists()
+
+    def run(self) -> Run:
+        if not self.exists():
+            raise UsageError(f"{self.path} is not a run folder: it has no run.json.")
+        try:
+            document = json.loads(self._run.read_bytes())
+            if document["format_version"] > FORMAT_VERSION:
+                raise BlackrangeError(f"{self.path} was made by a newer blackrange.")
+            return Run.model_validate(document)
+        except (ValueError, KeyError, TypeError) as error:
+            cause = explain(error) if isinstance(error, ValidationError) else repr(error)
+            raise BlackrangeError(f"{self._run} is damaged: {cause}") from None
+
+    def plan(self) -> Iterator[Subject]:
+        return _read_lines(self._plan, Subject)
+
+    def results(self) -> Iterator[Result]:
+        return _read_lines(self._results, Result)
+
+    def picture(self, shelf: Shelf, name: str) -> Pixels:
+        """uint8, or float32 in 0 to 1."""
+        if Path(name).name != name:
+            raise ValueError(f"{name!r} is not an image's id")
+        if (floats := self.path / shelf / f"{name}.npy").exists():
+            return npy.decode(floats.read_bytes())
+        return read_image(self.path / shelf / f"{name}.png")
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the folder against other runs, and clear up after one that was killed."""
+        if self.path.is_file():
+            raise UsageError(f"--out {self.path} is a file.")
+        if not self.exists() and set(self.path.glob("[!.]*")) - {self._plan}:
+            raise UsageError(f"{self.path} holds other files. Give a new or empty folder as --out.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise BlackrangeError(f"Another run is writing to {self.path}.") from None
+        with lock:
+            if self._results.exists():
+                with self._results.open("r+b") as file:
+                    file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
+            yield
+
+    def write_run(self, run: Run) -> None:
+        write_atomically(self._run, run.model_dump_json(indent=2).encode() + b"\n")
+
+    def write_plan(self, subjects: Iterable[Subject]) -> None:
+        lines = (subject.model_dump_json(exclude_none=True) + "\n" for subject in subjects)
+        write_atomically(self._plan, "".join(lines).encode())
+
+    def add(self, result: Result, pictures: dict[Shelf, Pixels]) -> None:
+        """The line goes last: an image is finished once it has one."""
+        for shelf in ("adversarial", "failed"):
+            for suffix in ("png", "npy"):  # left by a sitting that died before the line
+                (self.path / shelf / f"{result.id}.{suffix}").unlink(missing_ok=True)
+        for shelf, pixels in pictures.items():
+            (self.path / shelf).mkdir(exist_ok=True)
+            suffix, content = _encoded(pixels)
+            write_atomically(self.path / shelf / f"{result.id}.{suffix}", content)
+        with self._results.open("ab") as file:
+            file.write(result.model_dump_json().encode() + b"\n")
+
+
+def _encoded(pixels: Pixels) -> tuple[str, bytes]:
+    if pixels.dtype != np.uint8:
+        return "npy", npy.encode(pixels)
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, "PNG", compress_level=1)
+    return "png", stream.getvalue()
+
+
+def _read_lines(path: Path, record: type[_Line]) -> Iterator[_Line]:
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                yield record.model_validate_json(line)
+            except ValidationError as error:
+                if line.endswith(b"\n"):  # else a kill cut the last line short
+                    raise BlackrangeError(f"{path}, line {number}: {explain(error)}") from None

@@ -1,0 +1,169 @@
+"""The documents in a run folder. Distances and ε are for pixels in 0 to 1."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from blackrange_attacker.attacks.ball import Norm
+from blackrange_attacker.attacks.goal import Goal
+from blackrange_attacker.attacks.protocol import Budget
+from blackrange_attacker.runs.settings import DataQuality
+from blackrange_shared.feedback import Level
+from blackrange_shared.wire import ModelInfo
+
+FORMAT_VERSION = 1
+
+Status = Literal["success", "failure", "skipped", "error"]
+
+
+class ThreatModel(BaseModel):
+    feedback: Level
+    data_quality: DataQuality
+    data_quantity: Literal["insufficient", "sufficient"]
+    surrogates: list[str]
+    targeted: bool
+    norm: Norm
+    # What the attack could use: on uint8, an L∞ ε is rounded down to whole grey levels.
+    eps: float
+    pixels: Literal["uint8", "float32"]
+    budget: Budget
+
+
+class Experiment(BaseModel):
+    """All that decides the results. A run resumes only if this is unchanged."""
+
+    attack: str
+    parameters: dict[str, Any]
+    threat_model: ThreatModel
+    seed: int
+    victim: ModelInfo
+    also_scored_on: list[ModelInfo]
+    surrogates: list[dict[str, Any]]
+    targets: Literal["file", "random", "at-hand"] | None
+    past_eps: bool
+    checkpoints: int | None
+    # A hash of the files, labels and targets.
+    inputs: str
+
+
+class Subject(BaseModel):
+    """One image after screening: a line of `plan.jsonl`."""
+
+    id: str
+    file: str
+    label: int | None = None
+    target: int | None = None
+    # The id of an image that the victim puts in the target class.
+    start: str | None = None
+    # Set if the image is not attacked.
+    status: Status | None = None
+    reason: str | None = None
+
+    @property
+    def goal(self) -> Goal:
+        assert self.label is not None
+        return Goal(self.label, self.target)
+
+
+class Checkpoint(BaseModel):
+    # The budget at which this would have been submitted: seconds, or else iterations.
+    mark: float
+    iterations: int
+    local_seconds: float
+    measures: dict[str, float | None]
+    fooled: dict[str, bool]
+
+
+class Result(BaseModel):
+    """A line of `results.jsonl`."""
+
+    id: str
+    file: str
+    label: int | None
+    target: int | None
+    status: Status
+    reason: str | None = None
+    queries: int = 0
+    local_seconds: float = 0
+    iterations: int = 0
+    # Of the nearest picture that met the goal, or of a transfer attack's candidate.
+    distance: float | None = None
+    queries_to_success: int | None = None
+    seconds_to_success: float | None = None
+    # The share of the referee's fresh answers that met the goal, and its usual answer.
+    confirmed_rate: float | None = None
+    adversarial_label: int | None = None
+    # (queries, local seconds, distance), as the distance fell.
+    distances: list[tuple[int, float, float]] = []
+    # For transfer attacks: whether the submitted candidate fooled each victim.
+    fooled: dict[str, bool] = {}
+    checkpoints: list[Checkpoint] = []
+
+
+class Rate(BaseModel):
+    successes: int
+    of: int
+    rate: float | None
+    # 95%, Wilson.
+    interval: tuple[float, float] | None
+
+
+class Summary(BaseModel):
+    """Skipped and broken images are left out of every rate and average."""
+
+    images: int
+    skipped: int
+    errors: int
+    success: Rate
+    # Queries to success, with failures as infinite. None where fewer than half succeeded.
+    median_queries: float | None
+    # Failures count with what they spent.
+    mean_queries: float | None
+    mean_queries_of_successes: float | None
+    mean_local_seconds: float | None
+    # For transfer attacks, by victim: the submitted candidate, and an oracle's best checkpoint.
+    transfer: dict[str, Rate]
+    oracle: dict[str, Rate]
+
+
+class Totals(BaseModel):
+    """Over all sittings of a run."""
+
+    # On the attacker's key: those of finished images, and those lost with images in flight.
+    queries: int = 0
+    abandoned_queries: int = 0
+    referee_queries: int = 0
+    # What `/v1/usage` of the attacker's key rose by. It includes a referee with no key of its own.
+    queries_on_key: int = 0
+    local_seconds: float = 0
+    loading_seconds: float = 0
+    referee_seconds: float = 0
+    waiting_seconds: float = 0
+    rate_limited_seconds: float = 0
+    wall_seconds: float = 0
+
+
+class Sitting(BaseModel):
+    """One start or resume of the run."""
+
+    started: datetime
+    url: str
+    key: str | None
+    referee_key: str
+    # Whether the victim worked while the attack's clock ran. On one machine that inflates it.
+    overlapped: bool
+    versions: dict[str, str]
+    hardware: dict[str, str | int]
+
+
+class Run(Experiment):
+    """`run.json`."""
+
+    format_version: int = FORMAT_VERSION
+    finished: bool = False
+    # As the user gave them.
+    settings: dict[str, Any]
+    sittings: list[Sitting] = []
+    totals: Totals = Totals()
+    summary: Summary | None = None

@@ -1,0 +1,126 @@
+"""A run from start to finish, or from where it stopped."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from blackrange_attacker.runs import environment
+from blackrange_attacker.runs.attacking import Attacking
+from blackrange_attacker.runs.folder import RunFolder
+from blackrange_attacker.runs.observer import Observer
+from blackrange_attacker.runs.preparation import Setup, prepare
+from blackrange_attacker.runs.records import Experiment, Run, Sitting
+from blackrange_attacker.runs.screening import Screening
+from blackrange_attacker.runs.settings import Settings
+from blackrange_attacker.runs.spending import Spending
+from blackrange_attacker.runs.summary import summarise
+from blackrange_attacker.victim.access import Access
+from blackrange_shared.errors import BlackrangeError, UsageError
+from blackrange_shared.machine import keep_freed_memory
+
+
+def run_attack(
+    settings: Settings, access: Access, out: Path | str, observer: Observer | None = None
+) -> Run:
+    """Attack the images and fill the folder `out`. The same call resumes a run that was stopped.
+
+    Raises `UsageError` for bad settings or inputs, and `BlackrangeError` if the run has to stop.
+    """
+    started = perf_counter()
+    keep_freed_memory()
+    observer = observer or Observer()
+    folder = RunFolder(out)
+    with access.connect() as connection:
+        setup = prepare(settings, access, connection)
+        loading_seconds = perf_counter() - started
+        with folder.writing():
+            run = _open(folder, setup, settings, observer)
+            if run.finished:
+                return run
+            attacking = Attacking(setup, settings.batch, observer)
+            spending = Spending(folder.spending_file, setup.attacker, setup.referee.client)
+            run.sittings.append(_sitting(setup, attacking))
+            folder.write_run(run)
+
+            def write_totals() -> None:
+                totals = run.totals
+                totals.loading_seconds += loading_seconds
+                totals.referee_seconds += setup.referee.seconds
+                totals.waiting_seconds += attacking.engine.waiting_seconds
+                totals.rate_limited_seconds += connection.rate_limited_seconds
+                totals.wall_seconds += perf_counter() - started
+                _add_up(run, folder, spending)
+                folder.write_run(run)
+
+            done = {result.id: result.status for result in folder.results()}
+            observer.started(list(done.values()))
+            try:
+                with spending.recording():
+                    attacking.attack((s for s in folder.plan() if s.id not in done), folder)
+            except BaseException as error:
+                with suppress(OSError):  # on a full disk, the first error is the one to show
+                    write_totals()
+                if isinstance(error, BlackrangeError | OSError):
+                    raise BlackrangeError(
+                        f"{error}\nFinished images are kept in {out}. The same command resumes."
+                    ) from error
+                raise
+            run.finished = True
+            write_totals()
+    return run
+
+
+def _open(folder: RunFolder, setup: Setup, settings: Settings, observer: Observer) -> Run:
+    """The run in the folder if it is this experiment, and otherwise a new, screened one."""
+    run = folder.run() if folder.exists() else None
+    if run is not None:
+        stored = run.model_dump(mode="json", include=set(Experiment.model_fields))
+        if changes := list(_changes(stored, setup.experiment.model_dump(mode="json"))):
+            raise UsageError(
+                f"{folder.path} holds a run with other settings ({'; '.join(changes[:4])}). "
+                "Give another --out."
+            )
+    observer.prepared(setup.experiment, len(setup.selection.entries))
+    if run is not None:
+        return run
+    screening = Screening(setup.selection, setup.referee, setup.victims, settings.seed)
+    folder.write_plan(screening.plan(observer.screened))
+    return Run(**dict(setup.experiment), settings=settings.model_dump(mode="json"))
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
+    for name in old | new:
+        before, now = old.get(name), new.get(name)
+        if isinstance(before, dict) and isinstance(now, dict):
+            yield from _changes(before, now)
+        elif before != now and name == "inputs":
+            yield "other images or labels"
+        elif before != now:
+            yield f"{name} was {before}, and is now {now}"
+
+
+def _sitting(setup: Setup, attacking: Attacking) -> Sitting:
+    return Sitting(
+        started=datetime.now(UTC),
+        url=setup.referee.client.connection.url,
+        key=setup.attacker.usage.key if setup.attacker else None,
+        referee_key=setup.referee.client.usage.key,
+        overlapped=attacking.overlap,
+        versions=environment.versions(),
+        hardware=environment.hardware(),
+    )
+
+
+def _add_up(run: Run, folder: RunFolder, spending: Spending) -> None:
+    totals, count = run.totals, spending.count()
+    totals.queries, totals.local_seconds = 0, 0
+    for result in folder.results():
+        totals.queries += result.queries
+        totals.local_seconds += result.local_seconds
+    totals.abandoned_queries = count.attack - totals.queries
+    totals.referee_queries = count.referee
+    totals.queries_on_key = count.attack + count.referee_on_key
+    run.summary = summarise(folder.results())

@@ -1,0 +1,77 @@
+"""What a user asks of a run."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from blackrange_attacker.attacks.ball import Norm
+from blackrange_attacker.attacks.definition import Attack, GoalKind
+from blackrange_attacker.attacks.protocol import Budget
+from blackrange_shared.errors import UsageError
+from blackrange_shared.feedback import Level
+from blackrange_shared.strict import StrictModel
+
+DataQuality = Literal["none", "partial", "complete"]
+Targets = Literal["auto", "file", "random", "at-hand"]
+
+
+class Settings(StrictModel):
+    """Each field is the `blackrange attack` option of the same name."""
+
+    attack: str
+    model: str
+    images: Path
+    eps: str | float
+    labels: Path | None = None
+    label_base: Literal[0, 1] | None = None
+    limit: PositiveInt | None = None
+    offset: NonNegativeInt = 0
+
+    feedback: Level | None = None
+    targeted: bool = False
+    targets: Targets = "auto"
+    starts: Path | None = None
+    norm: Norm = "linf"
+    queries: NonNegativeInt | None = None
+    seconds: PositiveFloat | None = None
+    iterations: PositiveInt | None = None
+    past_eps: bool = False
+    parameters: dict[str, Any] = {}
+    seed: NonNegativeInt = 0
+
+    surrogates: tuple[str, ...] = ()
+    data_quality: DataQuality | None = None
+    also_score: tuple[str, ...] = ()
+    checkpoints: NonNegativeInt | None = None
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    batch: PositiveInt = 32
+
+    @property
+    def goal(self) -> GoalKind:
+        return "targeted" if self.targeted else "untargeted"
+
+    def budget_for(self, attack: Attack) -> Budget:
+        """The budgets given that this attack can spend. If none would end it, its own default."""
+        is_transfer = attack.family == "transfer"
+        queries = None if is_transfer else self.queries
+        iterations = self.iterations if attack.uses_surrogates else None
+        if queries == 0:
+            raise UsageError(f"{attack.name} needs --queries of at least 1.")
+        if queries or self.seconds or (is_transfer and iterations):
+            return Budget(queries, self.seconds, iterations)
+        default = attack.budget
+        return Budget(default.queries, default.seconds, iterations or default.iterations)
+
+    def require_coherent(self, attack: Attack) -> None:
+        if attack.uses_surrogates and not self.surrogates:
+            raise UsageError(f"{attack.name} needs a --surrogate, such as resnet18.a1_in1k.")
+        if self.past_eps and not attack.shrinks:
+            raise UsageError(
+                f"--past-eps is for attacks that shrink a distance, not {attack.name}."
+            )
+        if self.also_score and attack.family != "transfer":
+            raise UsageError(f"--also-score is for transfer attacks, not {attack.name}.")
+        if not self.targeted and (self.starts or self.targets != "auto"):
+            raise UsageError("--starts and --targets need --targeted.")

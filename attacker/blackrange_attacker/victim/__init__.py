@@ -1,0 +1,1 @@
+"""Talking to the victim: the connection, the keys and the referee."""

@@ -1,0 +1,90 @@
+"""Where the victim is, and which key a run uses."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, NonNegativeFloat, model_validator
+
+from blackrange_attacker.victim.client import Client
+from blackrange_attacker.victim.connection import PATIENCE_SECONDS, Connection, Refused
+from blackrange_shared.errors import BlackrangeError, UsageError, suggest
+from blackrange_shared.feedback import Level
+from blackrange_shared.keys_file import REFEREE, Secret, read_keys
+from blackrange_shared.strict import StrictModel
+from blackrange_shared.wire import ProblemType
+
+
+class Access(StrictModel):
+    """The victim's URL and the keys to it. None of the keys is ever written to a run folder."""
+
+    model_config = StrictModel.model_config | {"hide_input_in_errors": True}
+
+    url: str
+    key: Secret | None = Field(default=None, repr=False)
+    referee_key: Secret | None = Field(default=None, repr=False)
+    keys_file: Path | None = None
+    key_name: str | None = None
+    patience: NonNegativeFloat = PATIENCE_SECONDS
+
+    @model_validator(mode="after")
+    def _has_a_key(self) -> Self:
+        if not (self.key or self.referee_key or self.keys_file):
+            raise ValueError("give --keys-file, --key or the variable BLACKRANGE_KEY")
+        if self.key_name and not self.keys_file:
+            raise ValueError("--key-name needs --keys-file")
+        return self
+
+    def connect(self) -> Connection:
+        return Connection(self.url, self.patience)
+
+    def attacker(self, connection: Connection, feedback: Level, model: str) -> Client:
+        """The weakest key that covers `feedback`."""
+        clients = list(self._attackers(connection))
+        able = [
+            client
+            for client in clients
+            if client.usage.feedback.covers(feedback) and model in (client.usage.models or [model])
+        ]
+        if not able:
+            held = ", ".join(f"{client.usage.key} ({client.usage.feedback})" for client in clients)
+            raise UsageError(
+                f"No key at hand gets {feedback} feedback from {model}. "
+                f"Besides the referee's, there is: {held or 'none'}."
+            )
+        return min(
+            able,
+            key=lambda client: (
+                client.usage.feedback.richness,
+                client.usage.float32,
+                client.usage.key != str(client.usage.feedback),
+            ),
+        )
+
+    def referee(self, connection: Connection) -> Client | None:
+        secret = self.referee_key or (self.keys_file and read_keys(self.keys_file).get(REFEREE))
+        return Client(connection, secret) if secret else None
+
+    def _attackers(self, connection: Connection) -> Iterator[Client]:
+        if self.key and not self.key_name:
+            yield Client(connection, self.key)
+            return
+        keys = read_keys(self.keys_file) if self.keys_file else {}
+        if self.key_name:
+            if self.key_name not in keys:
+                hint = suggest(self.key_name, keys)
+                raise UsageError(f"{self.keys_file} has no key {self.key_name!r}.{hint}")
+            yield Client(connection, keys[self.key_name])
+            return
+        keys.pop(REFEREE, None)
+        unknown = 0
+        for secret in keys.values():
+            try:
+                yield Client(connection, secret)
+            except Refused as refusal:
+                # A file keeps the secrets of keys that the victim's config has dropped.
+                if not refusal.is_for(ProblemType.BAD_KEY):
+                    raise
+                unknown += 1
+        if keys and unknown == len(keys):
+            raise BlackrangeError(f"The victim knows none of the keys in {self.keys_file}.")

@@ -1,0 +1,50 @@
+"""Starts a victim as a child process. The attacker still reaches it only over HTTP."""
+
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from blackrange_attacker.victim.access import Access
+from blackrange_shared.errors import BlackrangeError
+
+
+@dataclass(frozen=True)
+class LocalVictim:
+    url: str
+    metrics_url: str
+    keys_file: Path
+    process: subprocess.Popen[bytes]
+
+    @property
+    def access(self) -> Access:
+        return Access(url=self.url, keys_file=self.keys_file)
+
+
+@contextmanager
+def local_victim(folder: Path, options: Sequence[str]) -> Iterator[LocalVictim]:
+    """`blackrange-server` with these options, on free ports. Its keys and log go in `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    keys_file, log = folder / "keys.json", folder / "victim.log"
+    command = [sys.executable, "-m", "blackrange_server", "--port", "0", "--metrics-port", "0"]
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            [*command, "--keys-file", str(keys_file), *options], stdout=output, stderr=output
+        )
+    try:
+        while True:
+            has_ended = process.poll() is not None
+            text = log.read_text(errors="replace")
+            if urls := re.search(r"Metrics on (\S+)\n.*Serving on (\S+)\n", text):
+                break
+            if has_ended:
+                raise BlackrangeError(f"The victim did not start:\n{text[-2000:]}")
+            time.sleep(0.05)
+        yield LocalVictim(urls[2], urls[1], keys_file, process)
+    finally:
+        process.terminate()
+        process.wait()
