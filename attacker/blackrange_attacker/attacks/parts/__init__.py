@@ -1,0 +1,1 @@
+"""What the query attacks have in common."""
