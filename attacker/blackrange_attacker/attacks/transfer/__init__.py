@@ -1,3 +1,88 @@
-from blackrange_attacker.attacks.definition import Attack
+"""Attacks that ask the victim nothing. Each is a choice of parts for the loop in `ascent`.
 
-ATTACKS: tuple[Attack, ...] = ()
+A slot that a line leaves out is as in iterative FGSM. Each part's docstring has its departures
+from its paper.
+"""
+
+from typing import Any
+
+from blackrange_attacker.attacks.definition import Attack, Conditions, Method, Overrides
+from blackrange_attacker.attacks.protocol import Budget
+from blackrange_shared.feedback import NONE
+
+
+def composed(name: str, source: str, **slots: Any) -> Attack:
+    """A transfer attack. Each slot takes the notation for parts, or the parts themselves."""
+
+    def build(overrides: Overrides, conditions: Conditions) -> Method:
+        from blackrange_attacker.attacks.transfer import ascent  # imports torch
+
+        return ascent.build(slots, overrides, conditions)
+
+    return Attack(
+        name=name,
+        family="transfer",
+        source=source,
+        build=build,
+        feedback=NONE,
+        norms=("linf", "l2"),
+        budget=Budget(seconds=4),
+    )
+
+
+_MI = "normalise + momentum + sign"
+_TI_MI = f"blur(size=5) + {_MI}"
+_DI = "resize-pad(chance=0.7)"
+
+ATTACKS = (
+    composed("fgsm", "Goodfellow et al., 2015", step="eps", stop="after(iterations=1)"),
+    composed("i-fgsm", "Kurakin et al., 2017"),
+    composed("mi-fgsm", "Dong et al., 2018", update=_MI),
+    composed("ni-fgsm", "Lin et al., 2020", estimator="lookahead", update=_MI),
+    composed("vmi-fgsm", "Wang and He, 2021", estimator="variance", update=_MI),
+    composed("vni-fgsm", "Wang and He, 2021", estimator="lookahead + variance", update=_MI),
+    composed("emi-fgsm", "Wang et al., 2021", estimator="along", update=_MI),
+    composed("smi-fgsm", "Wang et al., 2022", views="resize-pad", copies=12),
+    composed("smimi-fgsm", "Wang et al., 2022", views="resize-pad", copies=12, update=_MI),
+    composed("di-fgsm", "Xie et al., 2019", views=_DI),
+    composed("midi-fgsm", "Xie et al., 2019", views=_DI, update=_MI),
+    composed("ti-fgsm", "Dong et al., 2019", update="blur(size=15) + sign"),
+    composed("si-fgsm", "Lin et al., 2020", views="halve", copies=5, update=_MI),
+    composed("admix-fgsm", "Wang et al., 2021", views="admix + halve", copies=15, update=_MI),
+    composed("ods-fgsm", "Tashiro et al., 2020", start="output-direction"),
+    composed("logit", "Zhao et al., 2021", views=_DI, loss="logit", update=_TI_MI, step="eps/8"),
+    composed("bsr", "Wang et al., 2024", views="shuffle-blocks", copies=20, update=_MI),
+    composed("sia", "Wang et al., 2023", views="transform-blocks", copies=20, update=_MI),
+    composed(
+        "ops",
+        "Guo et al., 2025",
+        views="operators",
+        copies=30,
+        estimator="neighbourhood",
+        update=_MI,
+    ),
+    composed(
+        "cfm",
+        "Byun et al., 2023",
+        views="resize-pad(ratio=1.137)",
+        refine="mix-features",
+        loss="logit",
+        update=_TI_MI,
+        step="eps/8",
+    ),
+    composed("ila", "Huang et al., 2019", loss="intermediate"),
+    composed("fia", "Wang et al., 2021", loss="importance", update=_MI),
+    composed("sgm", "Wu et al., 2020", refine="favour-skips", update=_MI),
+    composed("linbp", "Guo et al., 2020", refine="linear-backward"),
+    composed("ghost", "Li et al., 2020", refine="dropout", update=_MI),
+    composed(
+        "glimpse",
+        "blackrange",
+        turns="rotate",
+        views="crop",
+        refine="soft-backward(optional=true) + favour-skips(optional=true)",
+        loss="logit",
+        update=_MI,
+        step="eps/4",
+    ),
+)

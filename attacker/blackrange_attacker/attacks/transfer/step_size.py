@@ -1,0 +1,35 @@
+"""The length of a step: a share of ε (`eps/8`), or a distance like ε itself (`2/255`)."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Self
+
+from blackrange_attacker.attacks.transfer.scene import Scene
+from blackrange_shared.errors import UsageError
+
+
+@dataclass(frozen=True)
+class StepSize:
+    amount: float
+    of_eps: bool
+    text: str
+
+    @classmethod
+    def parse(cls, given: Any) -> Self:
+        text = str(given).replace(" ", "")
+        above, _, below = text.partition("/")
+        of_eps = above.endswith("eps")
+        try:
+            factor = above.removesuffix("eps").removesuffix("*") or ("1" if of_eps else "")
+            amount = float(Fraction(factor) / Fraction(below or 1))
+        except (ValueError, ZeroDivisionError, OverflowError):
+            amount = 0
+        if amount <= 0:
+            raise UsageError(f"The step {text!r} must be positive, like eps/8, 0.3eps or 2/255.")
+        return cls(amount, of_eps, text)
+
+    def per_pixel(self, scene: Scene) -> float:
+        return self.amount * scene.eps if self.of_eps else scene.per_pixel(self.amount)
+
+    def __str__(self) -> str:
+        return self.text

@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+import torch
+import torchattacks
+
+from blackrange_attacker.attacks import transfer
+from blackrange_attacker.attacks.goal import Goal
+from tests.support import models
+from tests.support.kit import linear_logits, pictures
+from tests.transfer.bench import (
+    IMAGES,
+    TARGETED,
+    as_batch,
+    classifier,
+    ensemble,
+    ensemble_of,
+    submitted,
+    trials,
+)
+
+NAMES = [attack.name for attack in transfer.ATTACKS]
+FEWER = {
+    "ops": {"copies": 3, "neighbourhood.neighbours": 4},
+    "bsr": {"copies": 6},
+    "sia": {"copies": 6},
+}
+EPS = {"linf": 16, "l2": 16 * np.sqrt(IMAGES[0].size)}
+
+
+def belief(image, label):
+    return float(classifier("small")(as_batch([image])).log_softmax(1)[0, label])
+
+
+@pytest.mark.parametrize("norm", EPS)
+@pytest.mark.parametrize("name", NAMES)
+def test_the_objective_rises_for_either_goal(name, norm):
+    """By a good share of what plain ascent gains, which noise or a flipped sign would not."""
+
+    def gain(name, goal):
+        options = {"goal": goal, "norm": norm, "eps": EPS[norm], "integer": False}
+        image = submitted(name, ensemble("small"), 10, FEWER.get(name), **options) * 255
+        return belief(image, 3) - belief(IMAGES[0], 3)
+
+    assert gain(name, Goal(0, 3)) > 0.15 * gain("fgsm", Goal(0, 3)) > 0
+    assert gain(name, Goal(3)) < 0.15 * gain("fgsm", Goal(3)) < 0
+
+
+PEERS = {
+    "fgsm": ({}, lambda model, alpha, steps, **rest: torchattacks.FGSM(model, **rest)),
+    "i-fgsm": ({}, torchattacks.BIM),
+    "mi-fgsm": ({"momentum.decay": 0.8}, lambda *a, **k: torchattacks.MIFGSM(*a, decay=0.8, **k)),
+    "ni-fgsm": ({"momentum.decay": 0.8}, lambda *a, **k: torchattacks.NIFGSM(*a, decay=0.8, **k)),
+    "si-fgsm": ({"estimator": "lookahead"}, torchattacks.SINIFGSM),
+    "ti-fgsm": ({}, lambda *a, **k: torchattacks.TIFGSM(*a, diversity_prob=0, **k)),
+    "vmi-fgsm": ({"variance.radius": 0}, lambda *a, **k: torchattacks.VMIFGSM(*a, beta=0, **k)),
+}
+
+
+@pytest.mark.parametrize("goal", [Goal(3), TARGETED])
+@pytest.mark.parametrize("name", PEERS)
+def test_deterministic_attacks_agree_with_torchattacks(name, goal):
+    settings, make = PEERS[name]
+    peer = make(classifier("small"), eps=16 / 255, alpha=2 / 255, steps=12)
+    if goal.target is not None:
+        peer.set_mode_targeted_by_label(quiet=True)
+    theirs = peer(as_batch(IMAGES[:1]), torch.tensor([3]))[0].permute(1, 2, 0).numpy() * 255
+    step = {} if name == "fgsm" else {"step": "2/255"}
+    ours = submitted(name, ensemble("small"), 12, settings | step, goal=goal)
+    assert (ours == theirs.round()).mean() > 0.995
+
+
+def test_one_step_on_a_linear_model_is_the_sign_or_the_direction_of_its_weights():
+    weights, linear = models.linear_weights()[3], ensemble_of(models.linear())
+    corner = submitted("fgsm", linear, 1, {"loss": "logit"})
+    assert (corner == IMAGES[0] + 16 * np.sign(weights)).all()
+    round_ = submitted("fgsm", linear, 1, {"loss": "logit"}, norm="l2", eps=100, integer=False)
+    expected = IMAGES[0] + 100 * weights / np.linalg.norm(weights)
+    np.testing.assert_allclose(round_ * 255, expected, atol=0.01)
+
+
+def test_an_ensemble_follows_its_mean_logits():
+    weights = [models.linear_weights()[3], models.cousin().network[1].weight[3]]
+    both = weights[0] + weights[1].view(3, 16, 16).permute(1, 2, 0).numpy()
+    corner = submitted("fgsm", ensemble_of(models.linear(), models.cousin()), 1, {"loss": "logit"})
+    assert (corner == IMAGES[0] + 16 * np.sign(both)).all()
+
+
+def test_an_attack_on_a_cousin_transfers():
+    target = int(linear_logits(IMAGES[:1]).argmin())
+    image = submitted("mi-fgsm", ensemble_of(models.cousin()), 20, goal=Goal(0, target), eps=32)
+    assert linear_logits([image]).argmax() == target
+
+
+@pytest.mark.parametrize("name", ["glimpse", "cfm", "ghost", "admix-fgsm", "fia", "linbp"])
+def test_a_result_does_not_depend_on_the_other_images_in_flight(name):
+    surrogates = ensemble("small", "small")
+    together = trials(name, surrogates, 4, images=IMAGES)[2].submitted.picture
+    assert (together == submitted(name, surrogates, 4, images=IMAGES[2:3])).mean() > 0.99
+
+
+@pytest.mark.parametrize("name", ["glimpse", "bsr", "sia", "ops", "logit", "admix-fgsm", "cfm"])
+def test_a_tiny_oblong_picture_and_a_grey_surrogate_work(name):
+    grey, images = ensemble_of(models.odd(), input_size=(2, 5), classes=2), pictures(1, (2, 5))
+    moved = submitted(name, grey, 2, FEWER.get(name), goal=Goal(0, 1), images=images)
+    assert (moved != images[0]).any()
+
+
+@pytest.mark.parametrize("name", ["glimpse", "sgm", "cfm", "ghost", "ila", "fia", "ods-fgsm"])
+def test_cnns_and_vits_mix(name):
+    mixed = ensemble("densenet", "vit", "convnext")
+    before, after = (
+        mixed.measure(image, TARGETED)["surrogate_loss"]
+        for image in (IMAGES[0], submitted(name, mixed, 12, {"step": "eps/4"}))
+    )
+    assert after < before
+
+
+@pytest.mark.parametrize("norm", EPS)
+def test_a_loss_with_no_gradient_leaves_the_picture_as_it_is(norm):
+    flat = models.linear()
+    flat.network[1].weight.zero_()
+    assert (submitted("mi-fgsm", ensemble_of(flat), 3, norm=norm) == IMAGES[0]).all()
