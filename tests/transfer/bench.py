@@ -54,7 +54,7 @@ NETWORKS = {
     "densenet": lambda: densenet.DenseNet(4, (2, 2), 10),
     "torchvision": lambda: torchvision.DenseNet(4, (2, 2), 8, num_classes=10),
     "convnext": lambda: convnext.ConvNeXt(
-        num_classes=10, depths=(1,) * 4, dims=(8,) * 4, ls_init_value=1.0, patch_size=2
+        num_classes=10, depths=(1,) * 4, dims=(8,) * 4, ls_init_value=1.0, patch_size=1
     ),
     "vit": lambda: vision_transformer.VisionTransformer(
         img_size=16, patch_size=4, num_classes=10, embed_dim=16, depth=2, num_heads=2

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 import torch
-import torchattacks
+from scipy import stats
+from scipy.ndimage import convolve
 
 from blackrange_attacker.attacks import transfer
 from blackrange_attacker.attacks.goal import Goal
@@ -45,28 +46,40 @@ def test_the_objective_rises_for_either_goal(name, norm):
     assert gain(name, Goal(3)) < 0.15 * gain("fgsm", Goal(3)) < 0
 
 
-PEERS = {
-    "fgsm": ({}, lambda model, alpha, steps, **rest: torchattacks.FGSM(model, **rest)),
-    "i-fgsm": ({}, torchattacks.BIM),
-    "mi-fgsm": ({"momentum.decay": 0.8}, lambda *a, **k: torchattacks.MIFGSM(*a, decay=0.8, **k)),
-    "ni-fgsm": ({"momentum.decay": 0.8}, lambda *a, **k: torchattacks.NIFGSM(*a, decay=0.8, **k)),
-    "si-fgsm": ({"estimator": "lookahead"}, torchattacks.SINIFGSM),
-    "ti-fgsm": ({}, lambda *a, **k: torchattacks.TIFGSM(*a, diversity_prob=0, **k)),
-    "vmi-fgsm": ({"variance.radius": 0}, lambda *a, **k: torchattacks.VMIFGSM(*a, beta=0, **k)),
-}
+def by_the_equations(sign, decay=0.0, look=0, scales=1, blur=1):
+    """Twelve steps of 2/255, written from the papers with none of the product's parts."""
+    model, original = classifier("small"), as_batch(IMAGES[:1])
+    bell = stats.norm.pdf(np.linspace(-3, 3, blur))
+    picture, momentum = original, 0
+    for _ in range(12):
+        ahead = (picture + look * 2 / 255 * decay * momentum).requires_grad_()
+        beliefs = sum(model(ahead / 2**scale).log_softmax(1)[0, 3] for scale in range(scales))
+        gradient = sign * torch.autograd.grad(beliefs, ahead)[0]
+        gradient = torch.tensor(
+            convolve(gradient, np.outer(bell, bell)[None, None], mode="constant")
+        )
+        momentum = decay * momentum + gradient / gradient.abs().mean()
+        picture = (picture + 2 / 255 * momentum.sign()).clamp(
+            original - 16 / 255, original + 16 / 255
+        )
+    return (picture[0].permute(1, 2, 0) * 255).round().numpy()
 
 
-@pytest.mark.parametrize("goal", [Goal(3), TARGETED])
-@pytest.mark.parametrize("name", PEERS)
-def test_deterministic_attacks_agree_with_torchattacks(name, goal):
-    settings, make = PEERS[name]
-    peer = make(classifier("small"), eps=16 / 255, alpha=2 / 255, steps=12)
-    if goal.target is not None:
-        peer.set_mode_targeted_by_label(quiet=True)
-    theirs = peer(as_batch(IMAGES[:1]), torch.tensor([3]))[0].permute(1, 2, 0).numpy() * 255
-    step = {} if name == "fgsm" else {"step": "2/255"}
-    ours = submitted(name, ensemble("small"), 12, settings | step, goal=goal)
-    assert (ours == theirs.round()).mean() > 0.995
+@pytest.mark.parametrize(("goal", "sign"), [(Goal(3), -1), (TARGETED, 1)])
+@pytest.mark.parametrize(
+    ("name", "settings", "equations"),
+    [
+        ("i-fgsm", {}, {}),
+        ("mi-fgsm", {"momentum.decay": 0.8}, {"decay": 0.8}),
+        ("ni-fgsm", {"momentum.decay": 0.8}, {"decay": 0.8, "look": 1}),
+        ("vni-fgsm", {"variance.radius": 0}, {"decay": 1, "look": 1}),
+        ("si-fgsm", {}, {"decay": 1, "scales": 5}),
+        ("ti-fgsm", {}, {"blur": 15}),
+    ],
+)
+def test_deterministic_attacks_follow_their_equations(name, settings, equations, goal, sign):
+    ours = submitted(name, ensemble("small"), 12, settings | {"step": "2/255"}, goal=goal)
+    assert (ours == by_the_equations(sign, **equations)).mean() > 0.995
 
 
 def test_one_step_on_a_linear_model_is_the_sign_or_the_direction_of_its_weights():
@@ -108,9 +121,11 @@ def test_a_tiny_oblong_picture_and_a_grey_surrogate_work(name):
 @pytest.mark.parametrize("name", ["glimpse", "sgm", "cfm", "ghost", "ila", "fia", "ods-fgsm"])
 def test_cnns_and_vits_mix(name):
     mixed = ensemble("densenet", "vit", "convnext")
+    # To untrained networks, a picture with pixels dropped has nothing in common with the whole one.
+    settings = {"importance.drop": 0} if name == "fia" else {}
     before, after = (
         mixed.measure(image, TARGETED)["surrogate_loss"]
-        for image in (IMAGES[0], submitted(name, mixed, 12, {"step": "eps/4"}))
+        for image in (IMAGES[0], submitted(name, mixed, 12, settings))
     )
     assert after < before
 

@@ -153,9 +153,11 @@ class Ensemble:
         batch = Pass((pictures.shape[2], pictures.shape[3]), streams, request.pool)
         pictures.requires_grad_()
         for member in self._chosen(request):
+            # All are set up before any is entered, so that each studies the plain network.
+            changes = [refinement.applied(member, batch) for refinement in request.refinements]
             with ExitStack() as refined:
-                for refinement in request.refinements:
-                    refined.enter_context(refinement.applied(member, batch))
+                for change in changes:
+                    refined.enter_context(change)
                 outputs.append(_output(member, pictures, request.depth))
         values = _objectives(outputs, [each for each, _ in rows])
         return [values.detach(), *torch.autograd.grad(values.sum(), pictures)]

@@ -80,7 +80,7 @@ ATTACKS = (
         "blackrange",
         turns="rotate",
         views="crop",
-        refine="soft-backward(optional=true) + favour-skips(optional=true)",
+        refine="soft-backward(optional=true) + favour-skips(gamma=0.6, optional=true)",
         loss="logit",
         update=_MI,
         step="eps/4",

@@ -115,7 +115,7 @@ class SoftBackward(Refinement):
 
     name = "soft-backward"
     needs = "ReLU layers"
-    width: PositiveFloat = 0.5
+    width: PositiveFloat = 0.35
 
     def sites(self, anatomy: Anatomy) -> Sequence[nn.Module]:
         return anatomy.relus
@@ -151,7 +151,7 @@ class Dropout(Refinement):
             output = forward(features)
             kept = torch.full_like(output, 1 / max(1 - self.rate, _TINY), requires_grad=False)
             shape = output.shape[1:]
-            for row, stream in zip(kept, batch.streams, strict=False):
+            for row, stream in zip(kept, batch.streams, strict=True):
                 dropped = stream.integers(row.numel(), size=stream.binomial(row.numel(), self.rate))
                 row[np.unravel_index(dropped, shape)] = 0
             return output * kept
