@@ -2,7 +2,8 @@
 
 from blackrange_attacker.attacks.definition import Attack, from_function
 from blackrange_attacker.attacks.protocol import Budget, Search, Task
-from blackrange_attacker.attacks.registry import all_attacks
+from blackrange_attacker.attacks.registry import all_attacks, register
+from blackrange_attacker.attacks.transfer import composed
 from blackrange_attacker.runs.folder import RunFolder
 from blackrange_attacker.runs.observer import Observer
 from blackrange_attacker.runs.records import Result, Run
@@ -26,7 +27,9 @@ __all__ = [
     "Task",
     "UsageError",
     "all_attacks",
+    "composed",
     "from_function",
+    "register",
     "run_attack",
     "verify_run",
 ]

@@ -51,6 +51,13 @@ class KeyConfig(StrictModel, Policy):
 class ModelConfig(StrictModel):
     source: str | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _notice_unquoted_dots(cls, data: Any) -> Any:
+        if isinstance(data, dict) and any(isinstance(value, dict) for value in data.values()):
+            raise ValueError('quote a name that holds a dot, as in [models."resnet18.a1_in1k"]')
+        return data
+
 
 class Config(StrictModel):
     host: str = "127.0.0.1"

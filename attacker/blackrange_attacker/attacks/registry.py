@@ -27,6 +27,12 @@ def all_attacks() -> dict[str, Attack]:
     return attacks
 
 
+def register(attack: Attack) -> None:
+    """Make an attack known by its name in this process."""
+    if all_attacks().setdefault(attack.name, attack) is not attack:
+        raise UsageError(f"There is an attack named {attack.name!r} already.")
+
+
 def find_attack(name: str) -> Attack:
     if name not in (attacks := all_attacks()):
         raise UsageError(f"There is no attack {name!r}.{suggest(name, attacks)}")

@@ -1,5 +1,7 @@
 """The commands."""
 
+import signal
+
 import typer
 
 from blackrange_attacker.cli.attack import attack
@@ -20,4 +22,6 @@ def blackrange(version: VersionOption = False) -> None:
 
 
 def main() -> None:
+    # `docker stop` should end a run as tidily as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     run_program(app)

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, get_args
 
 from typer import Option
 
@@ -12,6 +12,7 @@ def attacks(as_json: Annotated[bool, Option("--json", help="For programs.")] = F
     from rich.console import Console
     from rich.table import Table
 
+    from blackrange_attacker.attacks.definition import GoalKind
     from blackrange_attacker.attacks.registry import all_attacks
 
     listed = all_attacks().values()
@@ -33,14 +34,12 @@ def attacks(as_json: Annotated[bool, Option("--json", help="For programs.")] = F
         ]
         print(json.dumps(documents, indent=2))
         return
-    goals = ("untargeted", "targeted")
+    goals = get_args(GoalKind)
     table = Table("Attack", "Family", *map(str.title, goals), "Norms", "Source", box=None)
     table.caption = "Under each goal stands the least feedback that the attack needs for it."
     for column in table.columns[:-1]:
         column.no_wrap = True
     for attack in listed:
-        needs = [str(attack.least_feedback(goal)) for goal in attack.goals]
-        by_goal = dict(zip(attack.goals, needs, strict=True))
-        cells = [by_goal.get(goal, "-") for goal in goals]
+        cells = [str(attack.least_feedback(g)) if g in attack.goals else "-" for g in goals]
         table.add_row(attack.name, attack.family, *cells, " ".join(attack.norms), attack.source)
     Console(markup=False).print(table)

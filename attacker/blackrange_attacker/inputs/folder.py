@@ -13,9 +13,7 @@ from blackrange_shared.errors import UsageError
 from blackrange_shared.pictures import Pixels, read_picture
 
 FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
-SUFFIXES = frozenset(
-    f".{suffix}" for suffix in ["png", "jpg", "jpeg", "jfif", "webp", "bmp", "gif", "tif", "tiff", "ppm", "pgm", "avif"]
-)
+SUFFIXES = {".jpg", ".jfif", ".tif", ".pgm", *(f".{name.lower()}" for name in FORMATS)}
 MOST_PIXELS = 64_000_000
 _LONGEST_ID_BYTES = 200
 

@@ -1,8 +1,10 @@
 """Sets the engine on a run's images."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
+
+from threadpoolctl import threadpool_limits
 
 from blackrange_attacker.attacks.ball import Ball
 from blackrange_attacker.attacks.protocol import Task
@@ -85,7 +87,9 @@ class Attacking:
                 folder.add(result, {"originals": selection.original(subject)} if readable else {})
                 self._observer.finished(result)
 
-        with closing(self.engine.run(trials())) as ended:
+        # Attacks multiply small matrices, and idle BLAS threads would spin on the victim's cores.
+        one_thread = threadpool_limits(1, "blas") if self._setup.ensemble is None else nullcontext()
+        with one_thread, closing(self.engine.run(trials())) as ended:
             for trial in ended:
                 result, pictures = judge.judge(in_flight.pop(trial.name), trial)
                 folder.add(result, pictures)

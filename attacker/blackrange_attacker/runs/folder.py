@@ -2,6 +2,7 @@
 
 import io
 import json
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -103,7 +104,8 @@ def _encoded(pixels: Pixels) -> tuple[str, bytes]:
     if pixels.dtype != np.uint8:
         return "npy", npy.encode(pixels)
     stream = io.BytesIO()
-    Image.fromarray(pixels).save(stream, "PNG", compress_level=1)
+    # On photographs this strategy is several times as fast as the default, and no larger.
+    Image.fromarray(pixels).save(stream, "PNG", compress_type=zlib.Z_RLE)
     return "png", stream.getvalue()
 
 

@@ -60,10 +60,10 @@ def _softmax(logits: Logits) -> NDArray[np.float64]:
     return powers
 
 
-def _best(logits: Logits, k: int) -> NDArray[np.int64]:
+def _best(logits: Logits, k: int) -> NDArray[Any]:
     """The k best classes of each row. Of equals the lowest comes first, as for a hard label."""
     kth_best = np.partition(logits, -k, axis=1)[:, -k, None]
     rows, labels = np.nonzero(logits >= kth_best)
     ranked = labels[np.lexsort((-logits[rows, labels], rows))]
     firsts = np.searchsorted(rows, np.arange(len(logits)))
-    return ranked[firsts[:, None] + np.arange(k)]
+    return np.take(ranked, firsts[:, None] + np.arange(k))

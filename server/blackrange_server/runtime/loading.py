@@ -35,7 +35,7 @@ def load_model(name: str, source: str, device: Device) -> tuple[ModelDetails, Ru
         return details, TorchRuntime(classifier, "cuda")
     if device == "cuda":
         raise UsageError("--device cuda was asked for, but torch finds no GPU.")
-    folder = _cache_folder(source)
+    folder = cache_folder(source)
     with FileLock(folder / "lock"):
         return _load_for_cpu(name, source, folder / "model.onnx", folder / "details.json")
 
@@ -96,7 +96,7 @@ def _is_local(source: str) -> bool:
     return prefix in ("file", "local-dir") or (prefix == "hf" and Path(rest).is_dir())
 
 
-def _cache_folder(source: str) -> Path:
+def cache_folder(source: str) -> Path:
     libraries = [version(library) for library in ("torch", "torchvision", "timm", "transformers")]
     root = Path(os.environ.get("BLACKRANGE_CACHE") or user_cache_path("blackrange"))
     folder = (

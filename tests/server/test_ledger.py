@@ -1,0 +1,146 @@
+"""The one script, on the embedded Redis and on a real one."""
+
+import asyncio
+import secrets
+
+import pytest
+
+from blackrange_server.keys import Key
+from blackrange_server.ledger.connection import connect
+from blackrange_server.ledger.ledger import RECEIPT_SECONDS, Ledger, Order
+from blackrange_server.refusal import Refusal
+from blackrange_shared.feedback import HARD_LABEL, TOP_1
+from blackrange_shared.wire import Policy
+from tests.support.redis_server import RedisServer
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(params=["embedded", "real"])
+async def redis(request, tmp_path):
+    if request.param == "embedded":
+        async with connect(None) as client:
+            yield client
+    else:
+        with RedisServer(tmp_path) as server:
+            async with connect(server.url) as client:
+                yield client
+
+
+@pytest.fixture
+def ledger(redis):
+    return Ledger(redis)
+
+
+def key(**limits):
+    return Key(secrets.token_hex(4), Policy(feedback="full-vector", **limits))
+
+
+def order(key, images=1, repeatable_as=None, body=b"body", model="m", level=HARD_LABEL):
+    return Order(key, model, level, images, body, repeatable_as)
+
+
+async def outcome(ledger, order):
+    try:
+        async with ledger.charging(order):
+            return "answered"
+    except Refusal as refusal:
+        return refusal.reason
+
+
+async def test_counts_images_by_model_and_feedback(ledger):
+    one, other = key(), key()
+    for each in (
+        order(one, 3),
+        order(one, 4),
+        order(one, 2, model="a/b", level=TOP_1),
+        order(other),
+    ):
+        assert await outcome(ledger, each) == "answered"
+    assert await ledger.total(one) == 9
+    assert await ledger.counts(one) == {("m", "hard-label"): 7, ("a/b", "top-k"): 2}
+
+
+async def test_a_race_is_answered_exactly_to_the_quota(ledger):
+    rationed = key(quota=50)
+    outcomes = await asyncio.gather(*(outcome(ledger, order(rationed)) for _ in range(200)))
+    assert (outcomes.count("answered"), outcomes.count("quota-spent")) == (50, 150)
+    assert await ledger.total(rationed) == 50
+
+
+async def test_a_refusal_costs_neither_quota_nor_tokens(ledger):
+    tight = key(quota=6, rate=0.001, burst=8)
+    assert await outcome(ledger, order(tight, 7)) == "quota-spent"
+    assert await outcome(ledger, order(tight, 6)) == "answered"
+    slow = key(quota=100, rate=0.001, burst=8)
+    sizes = [(5, "answered"), (5, "rate-limited"), (3, "answered"), (9, "too-large")]
+    assert [(size, await outcome(ledger, order(slow, size))) for size, _ in sizes] == sizes
+    assert await ledger.total(slow) == 8
+    assert await outcome(ledger, order(key(quota=0))) == "quota-spent"
+
+
+async def test_tokens_return_after_the_stated_wait(ledger):
+    paced = key(rate=10, burst=4)
+    await outcome(ledger, order(paced, 4))
+    with pytest.raises(Refusal) as refused:
+        async with ledger.charging(order(paced, 4)):
+            pass
+    assert 0 < refused.value.problem.retry_after <= 0.4
+    await asyncio.sleep(refused.value.problem.retry_after + 0.01)
+    assert await outcome(ledger, order(paced, 4)) == "answered"
+
+
+async def test_a_repeat_is_answered_even_on_a_spent_quota(ledger, redis):
+    rationed = key(quota=2)
+    repeats = [outcome(ledger, order(rationed, 2, "same")) for _ in range(40)]
+    assert set(await asyncio.gather(*repeats)) == {"answered"}
+    assert await outcome(Ledger(redis), order(rationed, 2, "same")) == "answered"
+    assert await outcome(ledger, order(rationed, 2, "same", b"other")) == "idempotency-conflict"
+    assert await ledger.total(rationed) == 2
+    (receipt,) = await redis.keys("*receipt*")
+    assert 0 < await redis.ttl(receipt) <= RECEIPT_SECONDS
+    assert await redis.hlen(receipt) < 20
+
+
+async def test_a_script_call_that_is_sent_twice_acts_once(ledger, monkeypatch):
+    script = ledger._script
+
+    async def twice(*arguments):
+        await script(*arguments)
+        return await script(*arguments)
+
+    monkeypatch.setattr(ledger, "_script", twice)
+    plain = key()
+    await outcome(ledger, order(plain, 3))
+    with pytest.raises(ZeroDivisionError):
+        async with ledger.charging(order(plain, 2)):
+            raise ZeroDivisionError
+    assert await ledger.total(plain) == 3
+
+
+async def test_a_failure_returns_quota_and_tokens(ledger):
+    tight = key(quota=4, rate=0.001, burst=4)
+    with pytest.raises(ZeroDivisionError):
+        async with ledger.charging(order(tight, 4, "again")):
+            raise ZeroDivisionError
+    assert await ledger.total(tight) == 0
+    assert await outcome(ledger, order(tight, 4, "again")) == "answered"
+    assert await ledger.total(tight) == 4
+
+
+async def test_no_refund_once_a_repeat_was_answered(ledger):
+    plain = key()
+
+    async def fail_after_the_repeat():
+        async with ledger.charging(order(plain, 5, "same")):
+            assert await outcome(ledger, order(plain, 5, "same")) == "answered"
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        await fail_after_the_repeat()
+    assert await ledger.total(plain) == 5

@@ -1,0 +1,91 @@
+"""Export, its cache, the batcher, and what is revealed of the logits."""
+
+import asyncio
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from blackrange_server.api.answers import reveal
+from blackrange_server.metrics import Metrics
+from blackrange_server.refusal import Refusal
+from blackrange_server.runtime.batcher import Batcher
+from blackrange_server.runtime.export import agrees
+from blackrange_server.runtime.loading import load_model
+from blackrange_server.runtime.onnx_runtime import OnnxRuntime
+from blackrange_server.runtime.torch_runtime import TorchRuntime
+from blackrange_shared.feedback import HARD_LABEL, Level
+from blackrange_shared.wire import ModelDetails
+from tests.support import models
+from tests.support.kit import linear_logits, pictures, source
+
+
+def test_an_edited_local_model_is_exported_again(tmp_path):
+    file, images = tmp_path / "mine.py", pictures(3)
+    answers = []
+    for name in ("linear", "cousin"):
+        file.write_text(f"from tests.support.models import {name} as build")
+        _, runtime = load_model("mine", f"file:{file}:build", "cpu")
+        assert isinstance(runtime, OnnxRuntime)
+        answers.append(runtime.logits(images))
+    np.testing.assert_allclose(answers[0], linear_logits(images), atol=1e-4)
+    assert not np.allclose(*answers, atol=0.1)
+
+
+def test_the_check_notices_other_logits():
+    assert agrees(TorchRuntime(models.linear(), "cpu"), models.linear())
+    assert not agrees(TorchRuntime(models.cousin(), "cpu"), models.linear())
+
+
+def test_a_model_that_cannot_be_exported_runs_in_torch(caplog):
+    _, runtime = load_model("moody", source("moody"), "cpu")
+    assert "runs in torch" in caplog.text
+    for images in (pictures(2), (pictures(2) / 255).astype(np.float32)):
+        np.testing.assert_allclose(runtime.logits(images), linear_logits(images), atol=1e-4)
+
+
+class Exact:
+    workers, batch = 3, 5
+
+    def logits(self, images, *, alone=False):
+        assert len(images) <= self.batch
+        return linear_logits(images)
+
+
+@pytest.fixture
+def batcher():
+    details = ModelDetails(name="m", input_size=(16, 16), classes=10, weights="", fingerprint="")
+    running = Batcher(details, Exact(), Metrics().for_model("m"), capacity=10)
+    yield running
+    running.close()
+
+
+def test_requests_of_any_size_and_dtype_get_their_own_rows(batcher):
+    requests = [pictures(1 + seed * 7 % 13, seed=seed) for seed in range(60)]
+    requests[::4] = [(images / 255).astype(np.float32) for images in requests[::4]]
+
+    async def all_at_once():
+        return await asyncio.gather(*map(batcher.logits, requests))
+
+    for images, logits in zip(requests, asyncio.run(all_at_once()), strict=True):
+        np.testing.assert_allclose(logits, linear_logits(images), atol=1e-5)
+
+
+def test_the_queue_is_bounded(batcher):
+    with batcher.reserving(8), pytest.raises(Refusal, match="full"), batcher.reserving(3):
+        pass
+    with batcher.reserving(10):
+        pass
+
+
+@given(
+    arrays(np.float32, (4, 6), elements=st.sampled_from([-1e30, 0, 1, 2, 1e30]).map(np.float32)),
+    st.integers(1, 5),
+)
+def test_top_k_breaks_ties_as_the_hard_label_does(logits, k):
+    top = reveal(logits, Level("top-k", k))
+    assert top["labels"].tolist() == np.argsort(-logits, kind="stable")[:, :k].tolist()
+    assert top["labels"][:, 0].tolist() == reveal(logits, HARD_LABEL)["labels"].tolist()
+    assert np.isfinite(top["probabilities"]).all()

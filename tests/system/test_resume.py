@@ -1,0 +1,117 @@
+"""Whatever stops a run, finished images are kept and the same command ends it."""
+
+import errno
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from blackrange_attacker import BlackrangeError, Observer, RunFolder, UsageError
+from blackrange_attacker.runs import folder as folder_module
+from tests.support.kit import command, usage, wait_for
+from tests.support.runs import attack, outcomes, results
+
+SLOW = {"targeted": True, "eps": "16/255", "queries": 80, "batch": 2}
+
+
+@pytest.fixture(scope="module")
+def undisturbed(victim, images, tmp_path_factory):
+    out = tmp_path_factory.mktemp("undisturbed")
+    attack(victim, images, out, **SLOW)
+    return outcomes(out)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_resumes_and_accounts_for_every_query(
+    victim, images, tmp_path, undisturbed, stop
+):
+    before = usage(victim, "paced")
+    line = command(
+        *("blackrange", "attack", "square", "--url", victim.url, "--keys-file", victim.keys_file),
+        *("--key-name", "paced", "--model", "linear", "--images", images, "--out", tmp_path),
+        *("--targeted", "--eps", "16/255", "--queries", 80, "--batch", 2),
+    )
+
+    def hear_interrupts():  # a shell that runs the tests in the background has them ignored
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen(line, stderr=subprocess.PIPE, preexec_fn=hear_interrupts) as process:
+        wait_for(lambda: len(results(tmp_path)) >= 2)
+        so_far = usage(victim, "paced")
+        wait_for(lambda: usage(victim, "paced") > so_far + 10)
+        process.send_signal(stop)
+        assert b"Traceback" not in process.stderr.read()
+    kept = results(tmp_path)
+    assert process.returncode != 0
+    assert len(kept) < 12
+
+    totals = attack(victim, images, tmp_path, access={"key_name": "paced"}, **SLOW).totals
+    assert outcomes(tmp_path) == undisturbed
+    assert kept.items() <= results(tmp_path).items()
+    assert totals.abandoned_queries > 0
+    assert usage(victim, "paced") - before == totals.queries + totals.abandoned_queries
+
+
+def test_a_spent_quota_stops_the_run_and_another_key_ends_it(victim, images, tmp_path, undisturbed):
+    with pytest.raises(
+        BlackrangeError, match=r"(?s)0 of its 130 queries left.*same command resumes"
+    ):
+        attack(victim, images, tmp_path, access={"key_name": "rationed"}, **SLOW)
+    stopped = RunFolder(tmp_path).run()
+    assert stopped.totals.queries_on_key == usage(victim, "rationed") == 130
+    assert (stopped.finished, stopped.summary.images > 0) == (False, True)
+    attack(victim, images, tmp_path, **SLOW)
+    assert outcomes(tmp_path) == undisturbed
+
+
+def test_a_full_disk_and_a_torn_line_lose_nothing(
+    victim, images, tmp_path, undisturbed, monkeypatch
+):
+    write = folder_module.write_atomically
+
+    def write_until_full(path, content):
+        if len(results(tmp_path)) >= 3:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, content)
+
+    before = usage(victim, "full-vector")
+    with monkeypatch.context() as patch:
+        patch.setattr(folder_module, "write_atomically", write_until_full)
+        with pytest.raises(BlackrangeError, match="No space left"):
+            attack(victim, images, tmp_path, **SLOW)
+    with (tmp_path / "results.jsonl").open("a") as file:
+        file.write('{"id": "011", "fi')
+    run = attack(victim, images, tmp_path, **SLOW)
+    assert outcomes(tmp_path) == undisturbed
+    assert run.totals.queries_on_key == usage(victim, "full-vector") - before
+
+
+def test_a_finished_run_is_not_repeated_and_other_settings_are_refused(victim, images, tmp_path):
+    out, moved = tmp_path / "run", shutil.copytree(images, tmp_path / "moved")
+    first = attack(victim, images, out, limit=3)
+    before = usage(victim, "full-vector"), usage(victim, "referee")
+    assert attack(victim, moved, out, limit=3, batch=1).totals == first.totals
+    for change, message in [
+        ({"seed": 1}, "seed was 0"),
+        ({"queries": 9}, "queries was 60"),
+        ({"limit": 4}, "other images"),
+    ]:
+        with pytest.raises(UsageError, match=message):
+            attack(victim, images, out, **{"limit": 3} | change)
+    shutil.copy(moved / "005.png", moved / "000.png")
+    with pytest.raises(UsageError, match="other images"):
+        attack(victim, moved, out, limit=3)
+    assert (usage(victim, "full-vector"), usage(victim, "referee")) == before
+
+
+def test_a_folder_in_other_use_is_left_alone(victim, images, tmp_path):
+    with pytest.raises(UsageError, match="holds other files"):
+        attack(victim, images, images)
+
+    class SecondRun(Observer):
+        def finished(self, result):
+            with pytest.raises(BlackrangeError, match="Another run"):
+                attack(victim, images, tmp_path, limit=1)
+
+    assert attack(victim, images, tmp_path, limit=1, observer=SecondRun()).summary.images == 1
