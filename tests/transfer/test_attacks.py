@@ -6,6 +6,7 @@ from scipy.ndimage import convolve
 
 from blackrange_attacker.attacks import transfer
 from blackrange_attacker.attacks.goal import Goal
+from blackrange_attacker.attacks.transfer.losses import CrossEntropy
 from tests.support import models
 from tests.support.kit import linear_logits, pictures
 from tests.transfer.bench import (
@@ -121,13 +122,10 @@ def test_a_tiny_oblong_picture_and_a_grey_surrogate_work(name):
 @pytest.mark.parametrize("name", ["glimpse", "sgm", "cfm", "ghost", "ila", "fia", "ods-fgsm"])
 def test_cnns_and_vits_mix(name):
     mixed = ensemble("densenet", "vit", "convnext")
-    # To untrained networks, a picture with pixels dropped has nothing in common with the whole one.
-    settings = {"importance.drop": 0} if name == "fia" else {}
-    before, after = (
-        mixed.measure(image, TARGETED)["surrogate_loss"]
-        for image in (IMAGES[0], submitted(name, mixed, 12, settings))
-    )
-    assert after < before
+    both = as_batch([IMAGES[0], submitted(name, mixed, 12, eps=4)])
+    logits = sum(member.logits(both) for member in mixed.members) / 3
+    before, after = (logits if name in ("glimpse", "cfm", "fia") else logits.log_softmax(1))[:, 3]
+    assert after > before
 
 
 @pytest.mark.parametrize("norm", EPS)
@@ -135,3 +133,9 @@ def test_a_loss_with_no_gradient_leaves_the_picture_as_it_is(norm):
     flat = models.linear()
     flat.network[1].weight.zero_()
     assert (submitted("mi-fgsm", ensemble_of(flat), 3, norm=norm) == IMAGES[0]).all()
+
+
+def test_cross_entropy_keeps_its_direction_when_the_probability_rounds_to_one():
+    logits = torch.tensor([[30.0, 0.0, 0.0]], requires_grad=True)
+    (gradient,) = torch.autograd.grad(CrossEntropy().belief(logits, 0), logits)
+    assert (gradient[0] / gradient.max()).tolist() == pytest.approx([1, -0.5, -0.5])

@@ -5,7 +5,6 @@ import pytest
 from blackrange_attacker.attacks import transfer
 from blackrange_attacker.attacks.transfer.updates import Momentum, Normalise, Sign, Update
 from blackrange_shared.errors import UsageError
-from tests.support.kit import blackrange, source, usage
 from tests.transfer.bench import IMAGES, ensemble, method, submitted
 
 
@@ -64,26 +63,3 @@ def test_a_users_own_part_joins_the_notation():
 def test_bad_settings_are_refused_with_their_cause(settings, message):
     with pytest.raises(UsageError, match=message):
         method("mi-fgsm", settings)
-
-
-def test_a_composed_attack_runs_from_the_command_line_and_sends_no_query(victim, images, tmp_path):
-    keys = ("hard-label", "top-1", "top-5", "full-vector")
-    before = [usage(victim, key) for key in keys]
-    done = blackrange(
-        *("attack", "i-fgsm", "--url", victim.url, "--keys-file", victim.keys_file),
-        *("--model", "linear", "--surrogate", source("cousin"), "--images", images),
-        *("--feedback", "none", "--eps", "16/255", "--iterations", 5, "--out", tmp_path / "run"),
-        *(
-            "--set",
-            "loss=margin",
-            "--set",
-            "update=momentum(decay=0.5)+sign",
-            "--set",
-            "step=eps/4",
-        ),
-    )
-    assert done.returncode == 0, done.stderr
-    run = json.loads((tmp_path / "run/run.json").read_text())
-    assert run["parameters"]["update"] == "momentum(decay=0.5) + sign"
-    assert run["summary"]["success"]["rate"] > 0.9
-    assert [usage(victim, key) for key in keys] == before

@@ -4,6 +4,7 @@ A slot that a line leaves out is as in iterative FGSM. Each part's docstring has
 from its paper.
 """
 
+from functools import partial
 from typing import Any
 
 from blackrange_attacker.attacks.definition import Attack, Conditions, Method, Overrides
@@ -11,8 +12,11 @@ from blackrange_attacker.attacks.protocol import Budget
 from blackrange_shared.feedback import NONE
 
 
-def composed(name: str, source: str, **slots: Any) -> Attack:
-    """A transfer attack. Each slot takes the notation for parts, or the parts themselves."""
+def composed(name: str, source: str, *, seconds: float = 8, **slots: Any) -> Attack:
+    """A transfer attack. Each slot takes the notation for parts, or the parts themselves.
+
+    `seconds` is its budget when the user gives none.
+    """
 
     def build(overrides: Overrides, conditions: Conditions) -> Method:
         from blackrange_attacker.attacks.transfer import ascent  # imports torch
@@ -26,7 +30,7 @@ def composed(name: str, source: str, **slots: Any) -> Attack:
         build=build,
         feedback=NONE,
         norms=("linf", "l2"),
-        budget=Budget(seconds=4),
+        budget=Budget(seconds=seconds),
     )
 
 
@@ -34,29 +38,33 @@ _MI = "normalise + momentum + sign"
 _TI_MI = f"blur(size=5) + {_MI}"
 _DI = "resize-pad(chance=0.7)"
 
+# For those with a dozen passes a step or more: a CPU needs a second or two for each.
+_heavy = partial(composed, seconds=30)
+
 ATTACKS = (
     composed("fgsm", "Goodfellow et al., 2015", step="eps", stop="after(iterations=1)"),
     composed("i-fgsm", "Kurakin et al., 2017"),
     composed("mi-fgsm", "Dong et al., 2018", update=_MI),
     composed("ni-fgsm", "Lin et al., 2020", estimator="lookahead", update=_MI),
-    composed("vmi-fgsm", "Wang and He, 2021", estimator="variance", update=_MI),
-    composed("vni-fgsm", "Wang and He, 2021", estimator="lookahead + variance", update=_MI),
-    composed("emi-fgsm", "Wang et al., 2021", estimator="along", update=_MI),
-    composed("smi-fgsm", "Wang et al., 2022", views="resize-pad", copies=12),
-    composed("smimi-fgsm", "Wang et al., 2022", views="resize-pad", copies=12, update=_MI),
+    _heavy("vmi-fgsm", "Wang and He, 2021", estimator="variance", update=_MI),
+    _heavy("vni-fgsm", "Wang and He, 2021", estimator="lookahead + variance", update=_MI),
+    _heavy("emi-fgsm", "Wang et al., 2021", estimator="along", update=_MI),
+    _heavy("smi-fgsm", "Wang et al., 2022", views="resize-pad", copies=12),
+    _heavy("smimi-fgsm", "Wang et al., 2022", views="resize-pad", copies=12, update=_MI),
     composed("di-fgsm", "Xie et al., 2019", views=_DI),
     composed("midi-fgsm", "Xie et al., 2019", views=_DI, update=_MI),
     composed("ti-fgsm", "Dong et al., 2019", update="blur(size=15) + sign"),
     composed("si-fgsm", "Lin et al., 2020", views="halve", copies=5, update=_MI),
-    composed("admix-fgsm", "Wang et al., 2021", views="admix + halve", copies=15, update=_MI),
+    _heavy("admix-fgsm", "Wang et al., 2021", views="admix + halve", copies=15, update=_MI),
     composed("ods-fgsm", "Tashiro et al., 2020", start="output-direction"),
     composed("logit", "Zhao et al., 2021", views=_DI, loss="logit", update=_TI_MI, step="eps/8"),
-    composed("bsr", "Wang et al., 2024", views="shuffle-blocks", copies=20, update=_MI),
-    composed("sia", "Wang et al., 2023", views="transform-blocks", copies=20, update=_MI),
+    _heavy("bsr", "Wang et al., 2024", views="shuffle-blocks", copies=20, update=_MI),
+    _heavy("sia", "Wang et al., 2023", views="transform-blocks", copies=20, update=_MI),
     composed(
         "ops",
         "Guo et al., 2025",
         views="operators",
+        seconds=600,
         copies=30,
         estimator="neighbourhood",
         update=_MI,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import torch
 from pydantic import PositiveInt
 from torch import Tensor
+from torch.nn import functional
 
 from blackrange_attacker.attacks.goal import Goal
 from blackrange_attacker.attacks.protocol import Steps
@@ -75,12 +76,16 @@ class LogitLoss(Loss):
 
 
 class CrossEntropy(LogitLoss):
-    """The class's log-probability."""
+    """The class's log-probability.
+
+    It is taken from the log-odds. A softmax in float32 loses the class's own gradient once its
+    probability rounds to one, which a targeted attack reaches within a few steps.
+    """
 
     name = "cross-entropy"
 
     def belief(self, logits: Tensor, label: int) -> Tensor:
-        return logits.log_softmax(1)[:, label]
+        return functional.logsigmoid(logits[:, label] - _others(logits, label).logsumexp(1))
 
 
 class Logit(LogitLoss):
@@ -98,8 +103,7 @@ class Margin(LogitLoss):
     name = "margin"
 
     def belief(self, logits: Tensor, label: int) -> Tensor:
-        others = torch.cat([logits[:, :label], logits[:, label + 1 :]], 1)
-        return logits[:, label] - others.amax(1)
+        return logits[:, label] - _others(logits, label).amax(1)
 
 
 class FeatureLoss(Loss):
@@ -171,6 +175,10 @@ class Importance(FeatureLoss):
             )
             sums.append([gradient.sum(0) for gradient in gradients])
         return [_mean(parts) for parts in zip(*sums, strict=True)]
+
+
+def _others(logits: Tensor, label: int) -> Tensor:
+    return torch.cat([logits[:, :label], logits[:, label + 1 :]], 1)
 
 
 def _mean(tensors: Sequence[Tensor]) -> Tensor:
