@@ -15,12 +15,10 @@ from blackrange_attacker.victim.local import local_victim
 
 CASES = [
     ("square", 100, 100),
-    ("square", 1000, 100),
-    ("square", 4000, 10),
-    ("square", 1, 1000),
-    ("square", 1, 100_000),
+    ("square", 100, 1000),
+    ("square", 2000, 10),
     ("rays", 100, 100),
-    ("rays", 1000, 100),
+    ("rays", 100, 500),
 ]
 
 

@@ -18,6 +18,7 @@ import numpy as np
 
 from benchmarks import common
 from blackrange_attacker.victim.local import LocalVictim, local_victim
+from blackrange_server.runtime.loading import cache_folder
 from blackrange_shared.machine import keep_freed_memory, usable_cores
 
 
@@ -122,8 +123,6 @@ def bare(graph: Path, *, sessions: int, batch: int, seconds: float) -> float:
 
 
 def compare(options, scratch: Path) -> None:
-    from blackrange_server.runtime.loading import cache_folder
-
     keep_freed_memory()
     redis = ["--redis", options.redis] if options.redis else []
     with local_victim(scratch, ["--model", options.model, "--device", "cpu", *redis]) as victim:

@@ -4,7 +4,7 @@ import asyncio
 import ipaddress
 import logging
 import socket
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
 import uvicorn
 from prometheus_client import disable_created_metrics, start_http_server
@@ -16,6 +16,7 @@ from blackrange_server.keys import Keyring, ensure_secrets
 from blackrange_server.ledger.connection import connect
 from blackrange_server.ledger.ledger import Ledger
 from blackrange_server.metrics import LedgerCollector, Metrics
+from blackrange_server.refusal import Refusal
 from blackrange_server.runtime.batcher import Batcher
 from blackrange_server.runtime.loading import load_model
 from blackrange_shared.errors import BlackrangeError, UsageError
@@ -44,6 +45,8 @@ async def _serve(config: Config, listener: socket.socket) -> None:
     metrics = Metrics()
     async with AsyncExitStack() as stack:
         ledger = Ledger(await stack.enter_async_context(connect(config.redis)))
+        with suppress(Refusal):  # it logs the cause, and Redis may yet come up
+            await ledger.ping()
         disable_created_metrics()
         try:
             exporter, _ = start_http_server(

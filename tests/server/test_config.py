@@ -36,7 +36,8 @@ def test_the_default_keys_are_unlimited_and_take_uint8():
 
 
 def test_a_file_adds_to_the_defaults_and_options_win(tmp_path):
-    text = '\ufeffport = 1\r\n[keys.top-5]\r\nrate = 2.5\r\n[keys.lab]\r\nfeedback = "top-3"\r\nfloat32 = true'
+    lines = ["port = 1", "[keys.top-5]", "rate = 2.5", "[keys.lab]", 'feedback = "top-3"']
+    text = "\ufeff" + "\r\n".join([*lines, "float32 = true"])
     config = config_of(tmp_path, text, port=2, host=None)
     policies = config.policies()
     assert (config.port, config.host) == (2, "127.0.0.1")

@@ -1,6 +1,9 @@
 """Export, its cache, the batcher, and what is revealed of the logits."""
 
 import asyncio
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -89,3 +92,14 @@ def test_top_k_breaks_ties_as_the_hard_label_does(logits, k):
     assert top["labels"].tolist() == np.argsort(-logits, kind="stable")[:, :k].tolist()
     assert top["labels"][:, 0].tolist() == reveal(logits, HARD_LABEL)["labels"].tolist()
     assert np.isfinite(top["probabilities"]).all()
+
+
+def test_onnx_runtime_is_loaded_with_its_telemetry_off(tmp_path):
+    # With telemetry on, it stores a device id and a queue of events under the home folder.
+    script = (
+        "import sys, blackrange_server.runtime.loading as l; l.load_model('m', sys.argv[1], 'cpu')"
+    )
+    home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    environment = {name: os.environ[name] for name in ("PATH", "BLACKRANGE_CACHE")} | home
+    subprocess.run([sys.executable, "-c", script, source("linear")], env=environment, check=True)
+    assert not list(tmp_path.rglob("Microsoft"))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PIL import Image
+from PIL import Image, ImageOps
 
 
 def write_photographs(folder: Path) -> None:
@@ -18,4 +18,6 @@ def write_photographs(folder: Path) -> None:
     }
     folder.mkdir(parents=True, exist_ok=True)
     for name, pixels in photographs.items():
-        Image.fromarray(pixels).save(folder / f"{name}.png", compress_level=1)
+        side = min(pixels.shape[:2])
+        square = ImageOps.fit(Image.fromarray(pixels), (side, side))
+        square.save(folder / f"{name}.png", compress_level=1)

@@ -1,6 +1,7 @@
 """A run as one picture: for each image the original, the difference and the result."""
 
 from pathlib import Path
+from textwrap import fill
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -10,7 +11,7 @@ from blackrange_attacker.runs.records import Result
 from blackrange_shared.pictures import Pixels
 from blackrange_shared.wire import ModelDetails
 
-_GAP, _CAPTION, _TITLE = 12, 28, 44
+_GAP, _CAPTION, _TITLE, _LETTER_WIDTH = 12, 42, 44, 7
 
 
 def draw_sheet(folder: RunFolder, model: ModelDetails, title: str, path: Path) -> None:
@@ -24,13 +25,14 @@ def draw_sheet(folder: RunFolder, model: ModelDetails, title: str, path: Path) -
         for row, (pixels, caption) in enumerate(_panels(folder, model, result)):
             left, top = _GAP + column * (width + _GAP), _TITLE + row * (height + _CAPTION)
             sheet.paste(Image.fromarray(pixels), (left, top))
-            pen.text((left, top + height + 3), caption, "black", ImageFont.load_default(14))
+            text = fill(caption, width // _LETTER_WIDTH)
+            pen.text((left, top + height + 3), text, "black", ImageFont.load_default(14))
     sheet.save(path)
 
 
 def _panels(folder: RunFolder, model: ModelDetails, result: Result) -> list[tuple[Pixels, str]]:
     original = folder.picture("originals", result.id)
-    panels = [(original, f"Original: {model.class_name(result.label or 0)}")]
+    panels = [(original, f"Original, seen as {model.class_name(result.label or 0)}")]
     if result.adversarial_label is None or not (result.status == "success" or result.fooled):
         return [*panels, (np.full_like(original, 235), f"Not fooled in {result.queries:,} queries")]
     fooled = result.status == "success"
@@ -44,5 +46,5 @@ def _panels(folder: RunFolder, model: ModelDetails, result: Result) -> list[tupl
             (128 + gain * difference).astype(np.uint8),
             f"Difference x{gain}, {result.queries:,} queries",
         ),
-        (changed, f"{outcome}: {model.class_name(result.adversarial_label)}"),
+        (changed, f"{outcome}, seen as {model.class_name(result.adversarial_label)}"),
     ]

@@ -19,19 +19,22 @@ from blackrange_shared.errors import UsageError
 from blackrange_shared.feedback import HARD_LABEL
 
 _VICTIM = "mobilenetv3_small_100.lamb_in1k"
-_SURROGATES = ["resnet18.a1_in1k", "efficientnet_b0.ra_in1k"]
-_EPS = "12/255"
+_EPS = "16/255"
+_SURROGATES = ["resnet18.a1_in1k"]
 _STOPS: list[dict[str, Any]] = [
-    {"attack": "mi-fgsm", "feedback": "none", "surrogates": _SURROGATES, "iterations": 10},
-    {"attack": "rays", "feedback": "hard-label", "queries": 1500},
-    {"attack": "square", "feedback": "top-1", "queries": 1500},
+    {"attack": "glimpse", "feedback": "none", "surrogates": _SURROGATES, "iterations": 40},
+    {"attack": "rays", "feedback": "hard-label", "queries": 1000},
+    {"attack": "squeeze", "feedback": "top-1", "targeted": True, "queries": 1500},
+    {"attack": "square", "feedback": "full-vector", "queries": 1000},
     {
         "attack": "hybrid-square",
-        "feedback": "top-5",
+        "feedback": "full-vector",
+        "targeted": True,
         "surrogates": _SURROGATES,
+        "parameters": {"transfer": "glimpse"},
+        "iterations": 100,
         "queries": 1500,
     },
-    {"attack": "square", "feedback": "full-vector", "targeted": True, "queries": 4000},
 ]
 
 
@@ -42,7 +45,8 @@ def run_demo(out: Path | None) -> None:
     console = plain_console()
     write_photographs(out / "photographs")
     table = Table(
-        *("Feedback", "Attack", "Goal", "Fooled", "Median queries", "Local s"),
+        *("Feedback", "Attack", "Goal", "Fooled", "Queries", "Seconds"),
+        caption="Median queries and mean local seconds, per image",
         title=f"{_VICTIM}, ε = {_EPS}",
     )
     console.print(f"Starting a victim that serves {_VICTIM}. The first start downloads it.")

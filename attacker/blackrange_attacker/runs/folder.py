@@ -76,6 +76,8 @@ class RunFolder:
             raise BlackrangeError(f"Another run is writing to {self.path}.") from None
         with lock:
             if self._results.exists():
+                for partial in self.path.rglob(".*.partial"):
+                    partial.unlink()
                 with self._results.open("r+b") as file:
                     file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
             yield

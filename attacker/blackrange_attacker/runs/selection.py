@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -20,6 +20,7 @@ from blackrange_shared.pictures import Pixels, UnreadablePicture
 from blackrange_shared.wire import ModelDetails
 
 _MIXING_POOL = 64
+_STARTS_IN_A_CLASS = 16
 
 
 class Selection:
@@ -32,6 +33,7 @@ class Selection:
         self.needs_starts = settings.targeted and attack.needs_start
         self._loader = Loader(model.input_size)
         self._paths = {entry.id: entry.path for entry in self.entries}
+        self._is_readable = cache(_is_readable)
         self._mixes = attack.uses_surrogates
         # Both pools are sorted, and ignore --limit, so that a result depends on neither.
         self._everything = sorted(collection.entries, key=lambda entry: entry.id)
@@ -47,19 +49,19 @@ class Selection:
         return self._loader.load(self._paths[subject.id])
 
     def starts(self, subject: Subject) -> Gallery:
-        """Those labelled as the target, or if there are none, those with no label."""
+        """The start drawn for it and others of its class, or else all that have no label."""
         if not self.needs_starts:
             return Gallery(self._loader, [])
-        entries = self._starts_by_label[subject.target] or self._starts_by_label[None]
-        first = [entry.path for entry in entries if entry.id == subject.start]
-        others = [entry.path for entry in entries if entry.id not in (subject.start, subject.id)]
-        return Gallery(self._loader, first + others)
+        drawn = [] if subject.start is None else [self._starts_by_id[subject.start]]
+        others = self._starts_by_label[subject.target][:_STARTS_IN_A_CLASS]
+        entries = dict.fromkeys([*drawn, *others]) or self._starts_by_label[None]
+        return Gallery(self._loader, [e.path for e in entries if self._is_readable(e.path)])
 
     @cached_property
     def mixing_pool(self) -> Gallery:
         """Images from all over the folder, which may be sorted by class."""
         spread = self._everything[:: -(-len(self._everything) // _MIXING_POOL)]
-        paths = [entry.path for entry in spread if self._mixes and _is_readable(entry.path)]
+        paths = [entry.path for entry in spread if self._mixes and self._is_readable(entry.path)]
         return Gallery(self._loader, paths)
 
     def digest(self) -> str:
@@ -74,6 +76,10 @@ class Selection:
             others = self.start_pool
         digest.update(repr([(entry.id, entry.label) for entry in others]).encode())
         return digest.hexdigest()
+
+    @cached_property
+    def _starts_by_id(self) -> dict[str, Entry]:
+        return {entry.id: entry for entry in self.start_pool}
 
     @cached_property
     def _starts_by_label(self) -> dict[int | None, list[Entry]]:

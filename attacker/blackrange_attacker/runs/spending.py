@@ -19,7 +19,7 @@ class Count(BaseModel):
     attack: int = 0
     referee: int = 0
     referee_on_key: int = 0
-    # Attack queries in the air, and what `/v1/usage` shows if none of them was charged.
+    # Queries in the air on the attacker's key, and its `/v1/usage` if none was charged.
     unsettled: int = 0
     usage: int = 0
 
@@ -40,15 +40,14 @@ class Spending:
 
     def count(self) -> Count:
         attack = self._attacker.tally if self._attacker else Tally()
-        referee = self._referee.tally.answered
-        on_key = referee if self._shared else 0
+        on_key = self._referee.tally if self._shared else Tally()
         at_start = self._attacker.usage.queries if self._attacker else 0
         return Count(
             attack=self._before.attack + attack.answered,
-            referee=self._before.referee + referee,
-            referee_on_key=self._before.referee_on_key + on_key,
-            unsettled=attack.unsettled,
-            usage=at_start + attack.answered + on_key,
+            referee=self._before.referee + self._referee.tally.answered,
+            referee_on_key=self._before.referee_on_key + on_key.answered,
+            unsettled=attack.unsettled + on_key.unsettled,
+            usage=at_start + attack.answered + on_key.answered,
         )
 
     @contextmanager

@@ -25,6 +25,8 @@ class Client:
     def __init__(self, connection: Connection, secret: str) -> None:
         self.connection = connection
         self.tally = Tally()
+        # Shared with every twin.
+        self._tallies = [self.tally]
         self._authorization = {"Authorization": f"Bearer {secret}"}
         # As it was when this client was made.
         self.usage = self._get("/v1/usage", Usage)
@@ -33,6 +35,7 @@ class Client:
         """The same key, with a tally of its own."""
         twin = copy(self)
         twin.tally = Tally()
+        self._tallies.append(twin.tally)
         return twin
 
     def details(self, model: str) -> ModelDetails:
@@ -46,7 +49,8 @@ class Client:
     def quota_left(self) -> int | None:
         if self.usage.quota is None:
             return None
-        return self.usage.quota - self.usage.queries - self.tally.answered - self.tally.unsettled
+        sent = sum(tally.answered + tally.unsettled for tally in self._tallies)
+        return self.usage.quota - self.usage.queries - sent
 
     def largest_batch(self, image_bytes: int) -> int:
         """The most images that a request can hold and still be answered."""
