@@ -1,0 +1,153 @@
+# docs/deployment.md is the manual. Needs Docker Engine 28 or later.
+name: blackrange
+
+x-confined: &confined
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+services:
+  victim:
+    <<: *confined
+    build: { context: ., dockerfile: Dockerfile.server }
+    command:
+      - --config=/etc/blackrange/victim.toml
+      - --host=0.0.0.0
+      - --metrics-host=victim-metrics
+      - --redis=redis://redis:6379
+    networks:
+      range:
+      operations:
+        aliases: [victim-metrics]
+    sysctls:
+      # Linux otherwise answers for its `operations` address on `range` too, and forwards packets.
+      net.ipv4.conf.all.arp_ignore: 1
+      net.ipv4.ip_forward: 0
+    ports: ["127.0.0.1:${BLACKRANGE_PORT:-8000}:8000"]
+    volumes:
+      - ./deploy/victim.toml:/etc/blackrange/victim.toml:ro
+      - victim-keys:/keys
+      - victim-weights:/weights
+    depends_on:
+      redis: { condition: service_healthy }
+    restart: unless-stopped
+
+  redis:
+    <<: *confined
+    image: redis:7.4-alpine
+    user: redis
+    # Each charge is on disk before its answer leaves, so even a power cut loses no count.
+    command: redis-server --appendonly yes --appendfsync always --save "" --protected-mode no
+    networks: [operations]
+    volumes: [ledger:/data]
+    healthcheck:
+      test: [CMD, redis-cli, -e, ping]
+      interval: 5s
+      start_period: 1m
+    restart: unless-stopped
+
+  prometheus:
+    <<: *confined
+    image: prom/prometheus:v3.5.0
+    user: nobody
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+    networks: [operations]
+    ports: ["127.0.0.1:${BLACKRANGE_PROMETHEUS_PORT:-9090}:9090"]
+    volumes:
+      - ./deploy/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - metrics:/prometheus
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+      start_period: 1m
+    restart: unless-stopped
+
+  attacker:
+    <<: *confined
+    profiles: [attack]
+    build: { context: ., dockerfile: Dockerfile.attacker }
+    environment:
+      BLACKRANGE_URL: http://victim:8000
+      BLACKRANGE_KEYS_FILE: /handover/keys.json
+      HF_HUB_OFFLINE: "1"
+    networks: [range]
+    volumes:
+      - type: bind
+        source: ${BLACKRANGE_IMAGES:-./deploy/images}
+        target: /work/images
+        read_only: true
+        bind: { create_host_path: false }
+      - ./runs:/work/runs
+      - attacker-keys:/handover:ro
+      - attacker-weights:/weights:ro
+    depends_on:
+      victim: { condition: service_healthy }
+      hand-over-keys: { condition: service_completed_successfully }
+      open-runs: { condition: service_completed_successfully }
+
+  # Before each run, replaces the attacker's keys with that run's and the referee's.
+  hand-over-keys:
+    <<: *confined
+    profiles: [attack]
+    build: { context: ., dockerfile: Dockerfile.server }
+    command:
+      - keys
+      - export
+      - ${BLACKRANGE_KEY_NAME:-full-vector}
+      - referee
+      - --config=/etc/blackrange/victim.toml
+      - --out=/handover/keys.json
+    network_mode: none
+    volumes:
+      - ./deploy/victim.toml:/etc/blackrange/victim.toml:ro
+      - victim-keys:/keys:ro
+      - attacker-keys:/handover
+    healthcheck: { disable: true }
+    depends_on:
+      victim: { condition: service_healthy }
+
+  # Docker creates a missing ./runs as root. This gives that folder, and nothing in it, to the
+  # clone's owner and to the attacker's group.
+  open-runs:
+    <<: *confined
+    profiles: [attack]
+    image: busybox:1.37
+    user: root
+    cap_add: [CHOWN, FOWNER]
+    command: [sh, -c, 'chown "$$(stat -c %u /owned):1000" /runs && chmod g+rwx /runs']
+    network_mode: none
+    volumes:
+      - ./pyproject.toml:/owned:ro
+      - ./runs:/runs
+
+  # The attacker has no internet, so its surrogates are downloaded here.
+  fetch:
+    <<: *confined
+    profiles: [fetch]
+    build: { context: ., dockerfile: Dockerfile.attacker }
+    entrypoint: [blackrange, fetch]
+    networks: [downloads]
+    volumes: [attacker-weights:/weights]
+    healthcheck: { disable: true }
+
+networks:
+  range:
+    internal: true
+    enable_ipv6: false
+    driver_opts:
+      # `internal` alone leaves the host an address on the network, and its services in reach.
+      com.docker.network.bridge.gateway_mode_ipv4: isolated
+  operations:
+    # The metrics port listens on one address, and the victim's sysctls guard IPv4.
+    enable_ipv6: false
+  downloads:
+
+volumes:
+  ledger:
+  metrics:
+  victim-keys:
+  victim-weights:
+  attacker-keys:
+  attacker-weights:
