@@ -7,6 +7,9 @@ from functools import cached_property
 from blackrange_shared.errors import suggest
 from blackrange_shared.wire import ModelDetails
 
+# Spreadsheets, pandas and NumPy write 306 as 306.0 or 3.06e+02. 1.000 could be a thousand.
+_NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d{1,2}|(?:[.,]\d+)?[eE]\+?\d+)?")
+
 
 class ClassReader:
     def __init__(self, model: ModelDetails) -> None:
@@ -14,9 +17,8 @@ class ClassReader:
 
     def read(self, text: str, base: int) -> int:
         """Raises ValueError with the cause."""
-        # Spreadsheets and pandas write whole numbers as 306.0.
-        if number := re.fullmatch(r"\+?(-?[0-9]{1,12})(?:[.,]0{1,2})?", text.strip()):
-            if 0 <= (index := int(number[1]) - base) < self._model.classes:
+        if _NUMBER.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
+            if 0 <= (index := int(number) - base) < self._model.classes:
                 return index
             raise ValueError(
                 f"{text} is not among the model's classes, {base} to "

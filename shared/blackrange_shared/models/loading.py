@@ -1,5 +1,6 @@
 """Turns a model's name into a `Classifier`."""
 
+import os
 import runpy
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,7 +20,9 @@ def load_classifier(name: str) -> Classifier:
     except BlackrangeError:
         raise
     except Exception as error:  # each library has its own errors for a failed download
-        raise BlackrangeError(f"Cannot load the model {name!r}: {error}") from error
+        offline = os.environ.get("HF_HUB_OFFLINE") and prefix != "file"
+        hint = "\nHF_HUB_OFFLINE is set: download it first, with `fetch`." if offline else ""
+        raise BlackrangeError(f"Cannot load the model {name!r}: {error}{hint}") from error
 
 
 def _from_timm(name: str) -> Classifier:
