@@ -1,0 +1,65 @@
+"""Projected ascent, for the attacks that estimate a gradient."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from blackrange_attacker.attacks.ball import Norm
+from blackrange_attacker.attacks.parts.estimators import unit
+from blackrange_attacker.attacks.parts.rounding import Floats, anchor, length, within_length
+from blackrange_attacker.attacks.protocol import Task
+from blackrange_shared.pictures import Pixels
+
+
+class Walker:
+    """A point that moves inside the task's ball. It starts at the original."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._origin = anchor(task)
+        self._change = np.zeros_like(self._origin)
+
+    @property
+    def position(self) -> Floats:
+        return self._origin + self._change
+
+    def picture(self) -> Pixels:
+        """The position as a picture that is still within ε once it is rounded."""
+        task = self._task
+        if task.norm == "linf":
+            return self.position
+        return within_length(task.original, self._change, task.eps, integer=task.integer)
+
+    def move(self, step: Floats) -> None:
+        task = self._task
+        self._change += step
+        if task.norm == "linf":
+            self._change.clip(-task.eps, task.eps, out=self._change)
+        elif (reach := length(self._change)) > task.eps:
+            self._change *= np.float32(task.eps / reach)
+        self._change = (self._change + task.original).clip(0, 255) - task.original
+
+
+def steepest(gradient: Floats, norm: Norm) -> Floats:
+    """The best step of unit size in this norm."""
+    return np.sign(gradient) if norm == "linf" else unit(gradient)
+
+
+class Plateau:
+    """A step size that is halved, down to `least`, when the gain fell over `patience` steps."""
+
+    def __init__(self, step: float, least: float, patience: int) -> None:
+        self.step = step
+        self._least = min(least, step)
+        self._gains: deque[float] = deque(maxlen=patience)
+
+    def record(self, gain: float) -> None:
+        if math.isfinite(gain):
+            self._gains.append(gain)
+        if len(self._gains) == self._gains.maxlen and self._gains[-1] < self._gains[0]:
+            self.step = max(self.step / 2, self._least)
+            self.forget()
+
+    def forget(self) -> None:
+        self._gains.clear()

@@ -1,0 +1,69 @@
+"""SimBA: try one basis direction at a time, forwards and then backwards."""
+
+import math
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from blackrange_attacker.attacks.parts.parameters import Size
+from blackrange_attacker.attacks.parts.probes import cosines
+from blackrange_attacker.attacks.parts.rounding import Floats, within_length
+from blackrange_attacker.attacks.protocol import Search, Task
+
+# The first frequencies are the lowest 1/8 along each side. Each later band adds 1/32.
+_FIRST_BAND, _BAND = 1 / 8, 1 / 32
+
+
+def simba(
+    task: Task,
+    rng: np.random.Generator,
+    *,
+    basis: Literal["dct", "pixel"] = "dct",
+    step: Size | None = None,
+) -> Search:
+    """Guo et al., 2019. `step` is an L2 length in grey levels: the published 51, or ε if less.
+
+    On 8 bits a cosine of that length rounds to nothing, so it is lengthened to peak at one level.
+    The paper sets no bound; here a change that outgrows ε is scaled back, and the search goes on.
+    """
+    original = task.original
+    height, width, _ = original.shape
+    if step is None:
+        visible = math.sqrt(height * width) / 2 if task.integer and basis == "dct" else 0
+        step = min(max(51, visible), task.eps)
+    change = np.zeros(original.shape, np.float32)
+    best_gain = task.goal.gain((yield original))
+    for channel, direction in (_cosines if basis == "dct" else _pixels)(original.shape, rng):
+        before = change[..., channel].copy()
+        for sign in (1, -1):
+            change[..., channel] = before + np.float32(sign * step) * direction
+            picture = within_length(original, change, task.eps, integer=task.integer)
+            if (gain := task.goal.gain((yield picture))) > best_gain:
+                best_gain = gain
+                break
+        else:
+            change[..., channel] = before
+    return None
+
+
+def _cosines(shape: tuple[int, ...], rng: np.random.Generator) -> Iterator[tuple[int, Floats]]:
+    height, width, _ = shape
+    highest = np.maximum.outer(np.arange(height) / height, np.arange(width) / width)
+    bands = np.maximum((highest - _FIRST_BAND) // _BAND + 1, 0).astype(np.uint8)
+    del highest
+    while True:
+        for band in np.unique(bands):
+            members = np.flatnonzero(np.broadcast_to((bands == band)[..., None], shape))
+            for index in rng.permutation(members):
+                row, column, channel = np.unravel_index(index, shape)
+                yield int(channel), np.outer(cosines(height)[row], cosines(width)[column])
+
+
+def _pixels(shape: tuple[int, ...], rng: np.random.Generator) -> Iterator[tuple[int, Floats]]:
+    while True:
+        for index in rng.permutation(np.arange(math.prod(shape), dtype=np.int32)):
+            row, column, channel = np.unravel_index(index, shape)
+            direction = np.zeros(shape[:2], np.float32)
+            direction[row, column] = 1
+            yield int(channel), direction

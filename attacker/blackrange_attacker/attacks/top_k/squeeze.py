@@ -1,0 +1,125 @@
+"""Squeeze: paint gratings where a running model expects them to help, and shrink the box."""
+
+import math
+from collections.abc import Iterator
+from itertools import chain, cycle, pairwise
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from blackrange_attacker.attacks.parts.parameters import Count, Size
+from blackrange_attacker.attacks.parts.rounding import Floats
+from blackrange_attacker.attacks.parts.squares import Window
+from blackrange_attacker.attacks.parts.starts import NO_START
+from blackrange_attacker.attacks.protocol import Search, Steps, Task
+from blackrange_attacker.attacks.top_k.box import Box, Pace, in_sight, open_box
+from blackrange_attacker.attacks.top_k.gain_model import GainModel, Places, Proposal
+from blackrange_attacker.attacks.top_k.gratings import PATTERNS
+from blackrange_shared.pictures import Pixels
+
+# Each grid's fineness against the first. The later ones come round again and again.
+_FIRST_GRIDS, _LATER_GRIDS = (1, 1.4, 2), (2.8, 1.6, 2.3)
+# Other first changes to try: weights of the plain difference, the start's detail, the original's.
+_MIXES = ((1, 2, 0), (0.3, 2, -1), (0, 3, -1), (0, 1.5, -1))
+_DETAIL_PIXELS = 4
+# Scores may be rounded or saturated, so a shrink is tried this often even if they show no rise.
+_LONGEST_WAIT = 50
+
+
+def squeeze(
+    task: Task, rng: np.random.Generator, *, grid: Count = 10, tries: Count = 6, rise: Size = 0.1
+) -> Search:
+    """blackrange's own. The image is cut into `grid` × `grid` cells, and later into finer ones.
+
+    Each query repaints one whole cell, so that it spoils no other cell's pattern, and all answers
+    for a cell can be compared: the rejected ones teach the model as much as the kept ones. A grid
+    gets `tries` queries a cell. The box shrinks when the target's log-odds have gone up by `rise`.
+    """
+    if not (opened := (yield from open_box(task, rng))):
+        return NO_START
+    box, start = opened
+    yield from _sharpen(box, start)
+    model, shrinker = GainModel(), _Shrinker(box, rise)
+    for windows, centres in _grids(task.original.shape, grid):
+        model.use_grid(centres)
+        at_once = max(len(windows) // 8, 1)
+        for _ in range(tries * len(windows) // at_once):
+            for proposal in model.propose(at_once, rng):
+                model.record(proposal, (yield from _paint(box, windows, proposal, rng)))
+                yield from shrinker.shrink_if_due()
+    return None
+
+
+def _sharpen(box: Box, start: Pixels) -> Steps[None]:
+    """Fine detail carries a class further than colour does, so it often fits a smaller box."""
+    original = box.task.original
+    parts = (start - original.astype(np.float32), _detail(start), _detail(original))
+    for weights in _MIXES:
+        picture = original + sum(weight * part for weight, part in zip(weights, parts, strict=True))
+        if box.radius > box.task.eps and (yield from box.move(picture, box.smaller(0.01))):
+            yield from box.tighten(picture)
+
+
+def _detail(image: Pixels) -> Floats:
+    floats = image.astype(np.float32)
+    detail: Floats = floats - gaussian_filter(floats, _DETAIL_PIXELS, axes=(0, 1))
+    return detail
+
+
+def _grids(shape: tuple[int, ...], first: int) -> Iterator[tuple[list[Window], Places]]:
+    for fineness in chain(_FIRST_GRIDS, cycle(_LATER_GRIDS)):
+        rows, columns = (
+            list(pairwise(np.linspace(0, side, min(round(first * fineness), side) + 1, dtype=int)))
+            for side in shape[:2]
+        )
+        windows = [(slice(*row), slice(*column)) for row in rows for column in columns]
+        centres = np.add.outer(np.mean(rows, 1) / shape[0], 1j * np.mean(columns, 1) / shape[1])
+        yield windows, centres.ravel().astype(np.complex64)
+
+
+def _paint(
+    box: Box, windows: list[Window], proposal: Proposal, rng: np.random.Generator
+) -> Steps[float | None]:
+    """Keeps the pattern unless it does harm. Returns the change in log-odds, if it was shown."""
+    window = windows[proposal.cell]
+    before = box.picture[window].copy()
+    high = PATTERNS[proposal.pattern].draw(before.shape[0], before.shape[1], rng)
+    box.picture[window] = np.where(high, box.ball.upper[window], box.ball.lower[window])
+    answer = yield box.picture
+    change = None
+    if in_sight(box.task, answer):
+        change = _log_odds(box.task.goal.gain(answer)) - _log_odds(box.gain)
+    if change is not None and change >= 0:
+        box.answer = answer
+    else:
+        box.picture[window] = before
+    return change
+
+
+def _log_odds(log_probability: float) -> float:
+    return log_probability - math.log(max(-math.expm1(log_probability), 1e-16))
+
+
+class _Shrinker:
+    """Tries a smaller box whenever the score is clear of the level at which the target was lost."""
+
+    def __init__(self, box: Box, rise: float) -> None:
+        self._box, self._rise = box, rise
+        self._pace = Pace(0.02)
+        self._level = _log_odds(box.gain)
+        self._waited = 0
+
+    def shrink_if_due(self) -> Steps[None]:
+        box = self._box
+        self._waited += 1
+        due = _log_odds(box.gain) > self._level + self._rise or self._waited >= _LONGEST_WAIT
+        if not (due and box.may_shrink):
+            return
+        self._waited = 0
+        shrank = yield from box.shrink(self._pace.share)
+        self._pace.record(shrank)
+        score = _log_odds(box.gain)
+        if shrank:
+            self._level = min(self._level + 0.02, score)
+        else:
+            self._level += 0.3 * (score - self._level)
