@@ -22,6 +22,7 @@ float-hard-label = { feedback = "hard-label", float32 = true }
 paced = { feedback = "full-vector", rate = 400, burst = 10 }
 trickle = { feedback = "hard-label", rate = 0.01, burst = 2 }
 rationed = { feedback = "full-vector", quota = 130 }
+allowance = { feedback = "hard-label", quota = 10 }
 narrow = { feedback = "hard-label", models = ["odd"] }
 """
 

@@ -78,7 +78,12 @@ class Connection:
         """`headers` must hold an Idempotency-Key, since the request may be sent again."""
         # One large `bytes` would be copied again after each partial write to the socket.
         sized = {**headers, "Content-Length": str(sum(map(len, chunks)))}
-        return self._send("POST", path, sized, chunks, self._patience)
+        body = list(chunks)
+        try:
+            return self._send("POST", path, sized, body, self._patience)
+        finally:
+            # httpx leaves each request in a reference cycle, where its images would pile up.
+            body.clear()
 
     def _send(
         self,
