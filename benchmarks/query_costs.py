@@ -1,0 +1,51 @@
+"""Each query attack's own time for a query, beside MobileNetV3-small's time to answer one."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import common, query_runs
+from benchmarks.throughput import bare
+from blackrange_attacker.attacks.registry import all_attacks
+from blackrange_server.runtime.loading import cache_folder
+
+# Small enough that most images spend the whole budget.
+EPS = {"linf": "2/255", "l2": 1.0}
+# Under a time budget the victim is idle while the attack's clock runs.
+SECONDS = 3600
+
+
+def milliseconds(bench: query_runs.Bench, attack, norm: str) -> float:
+    results = bench.run(
+        f"{attack.name}-{norm}",
+        attack=attack.name,
+        norm=norm,
+        eps=EPS[norm],
+        targeted="targeted" in attack.goals,
+        feedback=attack.feedback,
+        queries={"bayesopt": 100, "squeeze": 2000}.get(attack.name, 600),
+        seconds=SECONDS,
+    )
+    return 1000 * sum(r.local_seconds for r in results) / sum(r.queries for r in results)
+
+
+def main() -> None:
+    options = common.parser(__doc__).parse_args()
+    common.print_hardware()
+    with TemporaryDirectory() as scratch:
+        options.out = Path(scratch)
+        with query_runs.bench(options, common.MOBILENET, 3, offset=100) as bench:
+            graph = cache_folder(common.MOBILENET) / "model.onnx"
+            inference = 1000 / max(bare(graph, sessions=1, batch=n, seconds=1) for n in (1, 2, 4))
+            print(f"Inference: {inference:.2f} ms an image\n")
+            rows = (
+                [f"`{attack.name}`", norm, f"{own:.3f}", f"{own / inference:.2f}"]
+                for attack in all_attacks().values()
+                if not attack.uses_surrogates
+                for norm in attack.norms
+                for own in [milliseconds(bench, attack, norm)]
+            )
+            common.print_table(["Attack", "Norm", "Own ms a query", "Share of inference"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,193 @@
+"""Our untargeted attacks beside ART's and Foolbox's, on one served victim with a float32 key.
+
+The peers get the papers' settings, and are judged by our rule: the nearest picture sent that
+changed the label. A picture that they send twice is counted once, and their repeats are shown.
+"""
+
+import io
+import math
+import statistics
+from contextlib import contextmanager, suppress
+
+import foolbox
+import httpx
+import numpy as np
+import torch
+from art.attacks.evasion import HopSkipJump, SimBA, SquareAttack
+from art.estimators.classification import BlackBoxClassifierNeuralNetwork
+from xxhash import xxh3_64_intdigest
+
+from benchmarks import query_runs
+from benchmarks.common import MOBILENET, print_hardware, print_table
+from benchmarks.query_runs import Bench, costs, median, solved
+from blackrange_attacker.runs.folder import RunFolder
+from blackrange_shared.keys_file import read_keys
+
+BUDGET, CLASSES = 1000, 1000
+ORDERS = {"linf": np.inf, "l2": 2}
+
+
+@contextmanager
+def scores_of(bench: Bench):
+    secret = read_keys(bench.access.keys_file)["float32"]
+    headers = {"Authorization": f"Bearer {secret}", "Content-Type": "application/x-npy"}
+    with httpx.Client(
+        base_url=bench.access.url, headers=headers, trust_env=False, timeout=None
+    ) as client:
+
+        def ask(image):
+            np.save(body := io.BytesIO(), image[None])
+            answer = client.post(f"/v1/models/{bench.model}/full-vector", content=body.getvalue())
+            return np.array(answer.raise_for_status().json()["probabilities"][0])
+
+        yield ask
+
+
+class Finished(Exception):
+    pass
+
+
+class CountedVictim:
+    """The served victim as a peer wants it: a function of N × 3 × H × W floats in 0 to 1."""
+
+    def __init__(self, ask, original, label, norm, eps, shrinks):
+        self._ask, self._label, self._norm, self._eps, self._shrinks = (
+            ask,
+            label,
+            norm,
+            eps,
+            shrinks,
+        )
+        self.original = (original.transpose(2, 0, 1)[None] / 255).astype(np.float32)
+        self.one_hot = np.eye(CLASSES, dtype=np.float32)[[label]]
+        # We are told the original's label, so the peers get its scores for nothing.
+        self._answers = {self._key(self.original[0]): self._scores(self.original[0])}
+        self.calls, self.distance, self.cost = 0, math.inf, math.inf
+
+    @property
+    def queries(self):
+        return len(self._answers) - 1
+
+    def __call__(self, batch):
+        return np.stack([self._answer(image) for image in np.asarray(batch, np.float32)])
+
+    def _answer(self, image):
+        self.calls += 1
+        if (key := self._key(image)) not in self._answers:
+            self._answers[key] = scores = self._scores(image)
+            if scores.argmax() != self._label:
+                change = (image.clip(0, 1) - self.original[0]).astype(float).ravel()
+                self.distance = min(self.distance, np.linalg.norm(change, ORDERS[self._norm]))
+            if self.distance <= self._eps * (1 + 1e-4):
+                self.cost = min(self.cost, self.queries)
+            if self.queries == BUDGET or (self.cost < math.inf and not self._shrinks):
+                raise Finished
+        return self._answers[key]
+
+    def _scores(self, image):
+        return self._ask(np.ascontiguousarray(image.transpose(1, 2, 0).clip(0, 1)))
+
+    @staticmethod
+    def _key(image):
+        return xxh3_64_intdigest(image.tobytes())
+
+
+def for_art(victim, scores=lambda probabilities: probabilities):
+    return BlackBoxClassifierNeuralNetwork(
+        lambda batch: scores(victim(batch)), victim.original.shape[1:], CLASSES, clip_values=(0, 1)
+    )
+
+
+def art_square(victim, norm, eps):
+    estimator = for_art(victim, np.log)
+
+    def margin(images, one_hot):
+        logits = estimator.predict(images)
+        return (logits * one_hot).sum(1) - np.where(one_hot, -np.inf, logits).max(1)
+
+    start_area = 0.05 if norm == "linf" else 0.1
+    attack = SquareAttack(
+        estimator,
+        ORDERS[norm],
+        loss=margin,
+        max_iter=10_000,
+        eps=eps,
+        p_init=start_area,
+        verbose=False,
+    )
+    attack.generate(victim.original, victim.one_hot)
+
+
+def art_simba(victim, norm, eps):
+    attack = SimBA(for_art(victim), "dct", epsilon=0.2, freq_dim=28, stride=7, verbose=False)
+    attack.generate(victim.original.copy(), victim.one_hot)
+
+
+def art_hopskipjump(victim, norm, eps):
+    attack = HopSkipJump(for_art(victim), norm=ORDERS[norm], verbose=False)
+    attack.generate(victim.original, victim.one_hot)
+
+
+def foolbox_hopskipjump(victim, norm, eps):
+    class Served(torch.nn.Module):
+        def forward(self, batch):
+            return torch.tensor(victim(batch))
+
+    model = foolbox.PyTorchModel(Served().eval(), bounds=(0, 1))
+    labels = torch.tensor(victim.one_hot.argmax(1))
+    attack = foolbox.attacks.HopSkipJumpAttack(constraint=norm)
+    attack.run(model, torch.tensor(victim.original), labels)
+
+
+HOPSKIPJUMP_PEERS = {"Foolbox": foolbox_hopskipjump, "ART": art_hopskipjump}
+CASES = [
+    ("square", "linf", 4 / 255, {"ART": art_square}),
+    ("square", "l2", 5.0, {"ART": art_square}),
+    ("simba", "l2", 5.0, {"ART": art_simba}),
+    ("hopskipjump", "l2", 20.0, HOPSKIPJUMP_PEERS),
+    ("hopskipjump", "linf", 16 / 255, HOPSKIPJUMP_PEERS),
+]
+
+
+def compare(bench: Bench, ask, name, norm, eps, peers):
+    shrinks = name == "hopskipjump"
+
+    def row(tool, queries, distances, repeats=1.0):
+        distance = f"{statistics.median(distances):.3g}" if shrinks else ""
+        figures = solved(queries), median(queries, BUDGET), distance, f"{repeats:.1f}"
+        return [f"`{name}`", f"{norm} {eps:.3g}", tool, *figures]
+
+    settings = {"attack": name, "norm": norm, "eps": eps, "queries": BUDGET, "past_eps": shrinks}
+    for pixels in ("uint8", "float32"):
+        run = f"{name}-{norm}-{pixels}"
+        results = bench.run(run, float32=pixels == "float32", feedback="full-vector", **settings)
+        yield row(f"ours, {pixels}", costs(results), [r.distance or math.inf for r in results])
+    folder = RunFolder(bench.out / f"{name}-{norm}-uint8")
+    for tool, peer in peers.items():
+        np.random.seed(0)
+        torch.manual_seed(0)
+        victims = []
+        for result in results:
+            original = folder.picture("originals", result.id)
+            victims.append(CountedVictim(ask, original, result.label, norm, eps, shrinks))
+            with suppress(Finished):
+                peer(victims[-1], norm, eps)
+        repeats = sum(v.calls for v in victims) / sum(v.queries for v in victims)
+        yield row(tool, [v.cost for v in victims], [v.distance for v in victims], repeats)
+
+
+def main() -> None:
+    parser = query_runs.parser(__doc__)
+    parser.add_argument("--images", type=int, default=12)
+    options = parser.parse_args()
+    print_hardware()
+    header = ["Attack", "ε", "Tool", "Solved", "Median queries", "Median distance", "Calls a query"]
+    with (
+        query_runs.bench(options, MOBILENET, options.images, offset=100) as bench,
+        scores_of(bench) as ask,
+    ):
+        print_table(header, (row for case in CASES for row in compare(bench, ask, *case)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""Targeted attacks at L∞ 16/255 with no surrogates: `squeeze` against the top-1 baselines."""
+
+import math
+import statistics
+
+from benchmarks import query_runs
+from benchmarks.common import MOBILENET, print_hardware, print_table
+from benchmarks.query_runs import Bench, costs, median, solved
+from blackrange_attacker.runs.records import Result
+from blackrange_attacker.runs.summary import censored_median
+
+FULL_BUDGET = 20_000
+LONG_BUDGET, LONG_IMAGES = 100_000, 3
+# Tuned on MobileNetV3-small and the first 100 images, where that beat the attack's defaults.
+BASELINES = {
+    "square-topk": {},
+    "signflip": {"tile": 4, "flip_share": 0.0003},
+    "nes-topk": {"pairs": 10, "tile": 8, "step": 2, "momentum": 0.5},
+}
+PARTS = (
+    "richer",
+    *BASELINES,
+    *(f"{name}:{how}" for name in BASELINES for how in ("float32", "long")),
+)
+
+
+def attack(bench: Bench, name: str, feedback: str, queries: int, how: str = "") -> list[Result]:
+    return bench.run(
+        "-".join(filter(None, (name, feedback, str(queries), how))),
+        float32=how == "float32",
+        attack=name,
+        feedback=feedback,
+        queries=queries,
+        parameters=BASELINES.get(name, {}),
+        targeted=True,
+        targets="at-hand",
+        eps="16/255",
+        limit=LONG_IMAGES if how == "long" else None,
+    )
+
+
+def row(name: str, feedback: str, results: list[Result], budget: int, cut: int) -> list[object]:
+    queries = costs(results)
+    reached = statistics.median(255 * (result.distance or 1) for result in results)
+    early = solved([cost if cost <= cut else math.inf for cost in queries])
+    return [
+        name,
+        feedback,
+        f"{budget:,}",
+        solved(queries),
+        early,
+        median(queries, budget),
+        round(reached),
+    ]
+
+
+def main() -> None:
+    parser = query_runs.parser(__doc__)
+    parser.add_argument("--model", default=MOBILENET)
+    parser.add_argument("--images", type=int, default=30)
+    parser.add_argument("--budget", type=int, default=FULL_BUDGET, help="for squeeze and square")
+    parser.add_argument("--cut", type=float, default=4, help="baselines get this × our median")
+    parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS)
+    options = parser.parse_args()
+    print_hardware()
+    with query_runs.bench(options, options.model, options.images, offset=100) as bench:
+        ours = attack(bench, "squeeze", "top-1", options.budget)
+        cut = math.ceil(options.cut * (censored_median(costs(ours)) or options.budget))
+        rows = [row("squeeze", "top-1", ours, options.budget, cut)]
+        for part in options.parts:
+            if part == "richer":
+                for name, feedback in (("squeeze", "top-5"), ("square", "full-vector")):
+                    results = attack(bench, name, feedback, options.budget)
+                    rows.append(row(name, feedback, results, options.budget, cut))
+                continue
+            name, _, how = part.partition(":")
+            budget = LONG_BUDGET if how == "long" else cut
+            rows.append(row(part, "top-1", attack(bench, name, "top-1", budget, how), budget, cut))
+    header = ["Attack", "Feedback", "Budget", "Solved", f"Within {cut:,}", "Median queries"]
+    print_table([*header, "Median radius reached"], rows)
+
+
+if __name__ == "__main__":
+    main()
