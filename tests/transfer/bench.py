@@ -48,6 +48,18 @@ def _small():
     return nn.Sequential(*stem, Residual(), Residual(), *head)
 
 
+class _HuggingFaceViT(nn.Module):
+    def __init__(self):
+        from transformers import ViTConfig, ViTForImageClassification
+
+        super().__init__()
+        sizes = {"hidden_size": 12, "intermediate_size": 12, "image_size": 16, "patch_size": 4}
+        self.model = ViTForImageClassification(ViTConfig(num_labels=10, **sizes))
+
+    def forward(self, pixels):
+        return self.model(pixel_values=pixels).logits
+
+
 NETWORKS = {
     "small": _small,
     "resnet": lambda: resnet.ResNet(resnet.Bottleneck, (1, 1, 1, 1), 10, channels=(8, 8, 8, 8)),
@@ -56,6 +68,7 @@ NETWORKS = {
     "convnext": lambda: convnext.ConvNeXt(
         num_classes=10, depths=(1,) * 4, dims=(8,) * 4, ls_init_value=1.0, patch_size=1
     ),
+    "hugging-face": _HuggingFaceViT,
     "vit": lambda: vision_transformer.VisionTransformer(
         img_size=16, patch_size=4, num_classes=10, embed_dim=16, depth=2, num_heads=2
     ),

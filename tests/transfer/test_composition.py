@@ -40,6 +40,13 @@ def test_a_users_own_part_joins_the_notation():
     assert (submitted("i-fgsm", ensemble("small"), 3, settings) == IMAGES[0] + 6).all()
 
 
+def test_a_part_cannot_take_the_name_of_another():
+    with pytest.raises(UsageError, match="named 'sign' already"):
+
+        class Impostor(Sign):
+            name = "sign"
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -9,11 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from blackrange_attacker.surrogates.layers import PackedConvolution
-
 Forward = Callable[..., Tensor]
 
-_WEIGHTED = (nn.Conv2d, nn.Linear, PackedConvolution)
+_WEIGHTED = (nn.Conv2d, nn.Linear)
 _ACTIVATIONS = ("ReLU", "ReLU6", "GELU", "GELUActivation", "SiLU", "Hardswish", "Mish")
 
 # For each kind of block with a skip connection, the first layer of each branch beside the skip.

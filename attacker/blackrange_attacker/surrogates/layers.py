@@ -86,7 +86,7 @@ class _Kernel:
         return output
 
 
-class PackedConvolution(nn.Module):
+class PackedConvolution(nn.Conv2d):
     """A convolution on the CPU whose backward pass is a forward convolution too.
 
     With stride s, each of the s × s phases of the input has a small kernel of its own, and a pixel
@@ -106,23 +106,22 @@ class PackedConvolution(nn.Module):
         )
 
     def __init__(self, layer: nn.Conv2d) -> None:
-        super().__init__()
-        self.stride = stride = layer.stride[0]
-        self.padding = [int(pad) for pad in layer.padding]
-        self.ahead = _Kernel(layer.weight, self.padding, layer.stride, layer.bias)
+        vars(self).update(vars(layer))  # networks read their layers' weights and shapes
+        stride, self.margins = layer.stride[0], [int(pad) for pad in layer.padding]
+        self.ahead = _Kernel(layer.weight, self.margins, layer.stride, layer.bias)
         height, width = layer.kernel_size
         padded = functional.pad(layer.weight, (0, -width % stride, 0, -height % stride))
         phases = functional.pixel_unshuffle(padded, stride).transpose(0, 1).flip(2, 3)
-        trim = self.padding if stride == 1 else (0, 0)
+        trim = self.margins if stride == 1 else (0, 0)
         self.back = _Kernel(phases, [phases.shape[2] - 1 - trim[0], phases.shape[3] - 1 - trim[1]])
 
     def forward(self, features: Tensor) -> Tensor:
-        if self.stride == 1:
+        if self.stride[0] == 1:
             return with_backward(features, self.ahead, self.back)
-        (top, left), (height, width) = self.padding, features.shape[2:]
+        (top, left), (height, width) = self.margins, features.shape[2:]
 
         def backward(gradient: Tensor) -> Tensor:
-            whole = functional.pixel_shuffle(self.back(gradient), self.stride)
+            whole = functional.pixel_shuffle(self.back(gradient), self.stride[0])
             bottom, right = top + height - whole.shape[2], left + width - whole.shape[3]
             return functional.pad(whole, (-left, right, -top, bottom))
 

@@ -90,7 +90,7 @@ ATTACKS = (
         views="crop",
         refine="soft-backward(optional=true) + favour-skips(gamma=0.6, optional=true)",
         loss="logit",
-        update=_MI,
+        update=f"root + {_MI}",
         step="eps/4",
     ),
 )

@@ -30,6 +30,9 @@ class Part(StrictModel):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "name" in vars(cls):
+            # Taking another module's name would silently change the attacks that use it.
+            if (owner := _BY_NAME.get(cls.name, cls).__module__) != cls.__module__:
+                raise UsageError(f"{owner} has a part named {cls.name!r} already.")
             _BY_NAME[cls.name] = cls
 
     def prepare(self, ensemble: "Ensemble") -> None:

@@ -3,11 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from blackrange_attacker.attacks.transfer.parts import Part, Share
@@ -141,7 +141,7 @@ class Dropout(Refinement):
 
     name = "dropout"
     needs = "activation layers"
-    rate: Share = 0.012
+    rate: Annotated[float, Field(ge=0, le=0.5)] = 0.012
 
     def sites(self, anatomy: Anatomy) -> Sequence[nn.Module]:
         return anatomy.activations
@@ -149,7 +149,7 @@ class Dropout(Refinement):
     def wrapper(self, member: Member, batch: Pass) -> Wrapper:
         def erode(_: nn.Module, forward: Forward, features: Tensor) -> Tensor:
             output = forward(features)
-            kept = torch.full_like(output, 1 / max(1 - self.rate, _TINY), requires_grad=False)
+            kept = torch.full_like(output, 1 / (1 - self.rate))
             shape = output.shape[1:]
             for row, stream in zip(kept, batch.streams, strict=True):
                 dropped = stream.integers(row.numel(), size=stream.binomial(row.numel(), self.rate))

@@ -4,11 +4,11 @@ from abc import abstractmethod
 from collections.abc import Callable
 
 import torch
-from pydantic import NonNegativeFloat, PositiveInt, field_validator
+from pydantic import PositiveInt, field_validator
 from torch import Tensor
 from torch.nn import functional
 
-from blackrange_attacker.attacks.transfer.parts import Part
+from blackrange_attacker.attacks.transfer.parts import Part, Share
 from blackrange_attacker.attacks.transfer.scene import Scene, unit_mean
 
 Link = Callable[[Tensor], Tensor]
@@ -39,6 +39,15 @@ class Blur(Update):
         return lambda gradient: functional.conv2d(gradient, kernel, padding="same", groups=3)
 
 
+class Root(Update):
+    """The signed square root, so that one view's few large values do not outvote many views."""
+
+    name = "root"
+
+    def start(self, scene: Scene) -> Link:
+        return lambda gradient: gradient.abs().sqrt_().copysign_(gradient)
+
+
 class Normalise(Update):
     """Scale to a mean magnitude of one, so that every iteration has an equal say."""
 
@@ -52,7 +61,7 @@ class Momentum(Update):
     """A running sum, in which the past fades by `decay` (Dong et al., 2018)."""
 
     name = "momentum"
-    decay: NonNegativeFloat = 1.0
+    decay: Share = 1.0
 
     def start(self, scene: Scene) -> Link:
         carried = torch.zeros_like(scene.original)
