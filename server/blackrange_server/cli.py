@@ -46,13 +46,16 @@ def start(
 ) -> None:
     """Serve image classifiers behind keys, rate limits and exact query accounting."""
     if context.invoked_subcommand is not None:
+        if config or keys_file:
+            raise UsageError("Put --config and --keys-file after the subcommand.")
         return
     from blackrange_server.config import load_config
     from blackrange_server.serve import serve
 
     aliases = (name.partition("=") for name in model or ())
     options = {
-        "models": {alias: {"source": source or None} for alias, _, source in aliases} or None,
+        "models": {alias: {"source": source} if source else {} for alias, _, source in aliases}
+        or None,
         "host": host,
         "port": port,
         "metrics_host": metrics_host,

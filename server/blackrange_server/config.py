@@ -118,6 +118,9 @@ def load_config(path: Path | None, options: Mapping[str, Any]) -> Config:
         except (OSError, ValueError) as error:
             raise UsageError(f"Cannot read the config {path}: {error}") from None
     given = {name: value for name, value in options.items() if value is not None}
+    if "models" in given and isinstance(configured := settings.get("models"), dict):
+        # A bare name picks the file's entry of that name.
+        given["models"] = {n: own or configured.get(n, {}) for n, own in given["models"].items()}
     try:
         return Config.model_validate(settings | given)
     except ValidationError as error:

@@ -18,9 +18,6 @@ class Key:
     name: str
     policy: Policy
 
-    def may_use(self, model: str) -> bool:
-        return self.policy.models is None or model in self.policy.models
-
 
 class Keyring:
     def __init__(self, policies: Mapping[str, Policy], secret_of: Mapping[str, str]) -> None:

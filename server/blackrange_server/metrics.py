@@ -75,7 +75,7 @@ class LedgerCollector(Collector):
                 (model, str(level.kind)): 0
                 for model in self._models
                 for level in (HARD_LABEL, TOP_1, FULL_VECTOR)
-                if key.may_use(model) and key.policy.feedback.covers(level)
+                if key.policy.may_use(model) and key.policy.feedback.covers(level)
             }
             try:
                 counts = zeros | await self._ledger.counts(key)

@@ -56,8 +56,9 @@ async def _serve(config: Config, listener: socket.socket) -> None:
             raise _cannot_listen(config.metrics_host, config.metrics_port, error) from None
 
         models = {}
+        floats = any(key.policy.float32 for key in keyring.keys)
         for name, model in config.models.items():
-            details, runtime = load_model(name, model.source or name, config.device)
+            details, runtime = load_model(name, model.source or name, config.device, floats=floats)
             models[name] = Batcher(details, runtime, metrics.for_model(name), config.queue)
             stack.callback(models[name].close)
             log.info("Loaded %s (%s)", name, runtime.describe())

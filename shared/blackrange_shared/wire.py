@@ -22,6 +22,9 @@ class Policy(BaseModel):
     models: Annotated[list[str], Field(description="The models it may query")] | None = None
     float32: bool = Field(default=False, description="Whether it may send float32 images")
 
+    def may_use(self, model: str) -> bool:
+        return self.models is None or model in self.models
+
 
 class Limits(StrictModel):
     """The most that one request may hold."""

@@ -15,6 +15,7 @@ from blackrange_attacker.engine import trial as trial_module
 from blackrange_attacker.engine.checkpoints import Checkpoints
 from blackrange_attacker.engine.engine import Engine
 from blackrange_attacker.engine.trial import Trial
+from blackrange_attacker.victim.referee import Verdict
 from tests.support.kit import FunctionOracle, drive, task_for
 
 GREY = np.full((4, 4, 3), 100, np.uint8)
@@ -221,3 +222,18 @@ def test_a_tight_quota_finishes_images_before_starting_more():
     ended = Engine(oracle, images_in_flight=8, batch=8, overlap=False).run(trials)
     assert [next(ended).queries, next(ended).queries] == [10, 10]
     assert sum(oracle.batches) == 20
+
+
+@pytest.mark.parametrize(("past_eps", "queries"), [(False, 2), (True, 3)])
+def test_a_lucky_answer_neither_ends_the_attack_nor_stands_as_its_result(past_eps, queries):
+    def confirm(picture):
+        return Verdict(rate=1.0 if picture.max() == 107 else 0.2, usual_label=1)
+
+    task = task_for(GREY, GOAL, Budget(99), past_eps=past_eps)
+    search = sending(GREY + 5, GREY + 7, GREY + 6)
+    trial = Trial("image", task, lambda: search(task, None), confirm=confirm)
+    list(Engine(threshold(105), images_in_flight=1, batch=1, overlap=False).run(iter([trial])))
+    evidence = trial.evidence
+    evidence.close()
+    assert (trial.queries, evidence.distance, evidence.verdict.rate) == (queries, 7, 1)
+    assert [(queries, distance) for queries, _, distance in evidence.curve] == [(2, 7)]

@@ -126,3 +126,10 @@ def test_skipped_images_count_for_nothing():
     )
     empty = summarise([result("skipped")])
     assert (empty.success.rate, empty.mean_queries, empty.mean_local_seconds) == (None, None, None)
+
+
+def test_a_crash_counts_against_the_attack():
+    fields = {"id": "a", "file": "a", "label": 0, "target": None}
+    success = Result(**fields, status="success", queries_to_success=1)
+    summary = summarise([success, Result(**fields, status="error", crashed=True)])
+    assert (summary.success.rate, summary.crashes, summary.errors) == (0.5, 1, 0)

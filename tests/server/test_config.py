@@ -118,3 +118,16 @@ def test_a_busy_port_is_named(tmp_path, option):
         refused = server("--port", 0, "--metrics-port", 0, option, port, cwd=tmp_path)
     assert refused.returncode == 1
     assert f"Cannot listen on 127.0.0.1:{port}" in refused.stderr
+
+
+def test_a_bare_model_name_keeps_its_configured_source(tmp_path):
+    config = config_of(
+        tmp_path, '[models]\nsmall.source = "a"\nbig.source = "b"', models={"small": {}}
+    )
+    assert {name: model.source for name, model in config.models.items()} == {"small": "a"}
+
+
+def test_options_before_a_subcommand_are_not_dropped(tmp_path):
+    line = ("--keys-file", "real.json", "keys", "export", "top-1", "--out", "few.json")
+    assert server(*line, cwd=tmp_path).returncode == 2
+    assert not list(tmp_path.iterdir())

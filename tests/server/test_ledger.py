@@ -7,7 +7,7 @@ import pytest
 
 from blackrange_server.keys import Key
 from blackrange_server.ledger.connection import connect
-from blackrange_server.ledger.ledger import RECEIPT_SECONDS, Ledger, Order
+from blackrange_server.ledger.ledger import MOST_ATTEMPTS, RECEIPT_SECONDS, Ledger, Order
 from blackrange_server.refusal import Refusal
 from blackrange_shared.feedback import HARD_LABEL, TOP_1
 from blackrange_shared.wire import Policy
@@ -97,14 +97,14 @@ async def test_tokens_return_after_the_stated_wait(ledger):
 
 async def test_a_repeat_is_answered_even_on_a_spent_quota(ledger, redis):
     rationed = key(quota=2)
-    repeats = [outcome(ledger, order(rationed, 2, "same")) for _ in range(40)]
+    repeats = [outcome(ledger, order(rationed, 2, "same")) for _ in range(MOST_ATTEMPTS - 1)]
     assert set(await asyncio.gather(*repeats)) == {"answered"}
     assert await outcome(Ledger(redis), order(rationed, 2, "same")) == "answered"
     assert await outcome(ledger, order(rationed, 2, "same", b"other")) == "idempotency-conflict"
     assert await ledger.total(rationed) == 2
     (receipt,) = await redis.keys("*receipt*")
     assert 0 < await redis.ttl(receipt) <= RECEIPT_SECONDS
-    assert await redis.hlen(receipt) < 20
+    assert await outcome(ledger, order(rationed, 2, "same")) == "idempotency-conflict"
 
 
 async def test_a_script_call_that_is_sent_twice_acts_once(ledger, monkeypatch):

@@ -103,3 +103,14 @@ def test_a_query_attack_loads_neither_torch_nor_the_server(square):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "httpx" in imported
     assert not imported & {"torch", "scipy", "blackrange_server"}
+
+
+def test_a_typed_keys_file_outranks_a_lingering_variable(square):
+    done = square("--eps", "8/255", "--queries", 2, env=os.environ | {"BLACKRANGE_KEY": "stale"})
+    assert done.returncode == 0
+
+
+def test_the_demo_leaves_a_users_folder_alone(tmp_path):
+    (tmp_path / "photographs").mkdir()
+    assert blackrange("demo", "--out", tmp_path).returncode == 2
+    assert not list((tmp_path / "photographs").iterdir())

@@ -9,6 +9,7 @@ import pytest
 
 from blackrange_attacker import BlackrangeError, Observer, RunFolder, UsageError
 from blackrange_attacker.runs import folder as folder_module
+from blackrange_shared.keys_file import read_keys
 from tests.support.kit import command, usage, wait_for
 from tests.support.runs import attack, outcomes, results
 
@@ -70,10 +71,10 @@ def test_a_full_disk_and_a_torn_line_lose_nothing(
 ):
     write = folder_module.write_atomically
 
-    def write_until_full(path, content):
+    def write_until_full(path, content, **options):
         if len(results(tmp_path)) >= 3:
             raise OSError(errno.ENOSPC, "No space left on device")
-        write(path, content)
+        write(path, content, **options)
 
     before = usage(victim, "full-vector")
     with monkeypatch.context() as patch:
@@ -115,3 +116,29 @@ def test_a_folder_in_other_use_is_left_alone(victim, images, tmp_path):
                 attack(victim, images, tmp_path, limit=1)
 
     assert attack(victim, images, tmp_path, limit=1, observer=SecondRun()).summary.images == 1
+
+
+class Interrupting(Observer):
+    def __init__(self, event):
+        setattr(self, event, self._interrupt)
+
+    def _interrupt(self, *arguments):
+        raise KeyboardInterrupt
+
+
+def test_an_interrupted_screening_is_counted(victim, images, tmp_path):
+    before = usage(victim, "full-vector")
+    only = {"keys_file": None, "key": read_keys(victim.keys_file)["full-vector"]}
+    with pytest.raises(KeyboardInterrupt):
+        attack(victim, images, tmp_path, access=only, observer=Interrupting("screened"))
+    run = attack(victim, images, tmp_path, access=only)
+    assert run.totals.queries_on_key == usage(victim, "full-vector") - before
+
+
+@pytest.mark.parametrize("name", ["plan.jsonl", "spending.json"])
+def test_a_folder_that_lost_a_file_is_not_called_finished(victim, images, tmp_path, name):
+    with pytest.raises(KeyboardInterrupt):
+        attack(victim, images, tmp_path, observer=Interrupting("finished"))
+    (tmp_path / name).unlink()
+    with pytest.raises(BlackrangeError, match=f"{name} is missing"):
+        attack(victim, images, tmp_path)

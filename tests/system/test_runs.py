@@ -165,6 +165,7 @@ def test_a_lucky_answer_from_a_random_victim_is_no_success(victim, tmp_path):
     assert run.summary.success.successes == 0
     assert lucky
     assert all(r.confirmed_rate < 0.5 and "when asked again" in r.reason for r in lucky)
+    assert {(r.queries, r.distance) for r in lucky} == {(60, None)}
 
 
 def test_two_classes_one_channel_and_an_oblong_input(victim, images, tmp_path):
@@ -203,6 +204,12 @@ def test_labels_counted_from_one_stop_the_run_and_leave_the_folder_usable(victim
         attack(victim, images, tmp_path / "run", labels=labels)
     run = attack(victim, images, tmp_path / "run", labels=labels, label_base=1)
     assert run.summary.success.of == len(rows)
+
+
+def test_a_background_class_is_named_as_the_cause(victim, images, tmp_path):
+    rows = [(f"{i:03}", label - 1) for i, label in enumerate(LABELS) if label > 0]
+    with pytest.raises(UsageError, match="background class"):
+        attack(victim, images, tmp_path / "run", labels=write_labels(tmp_path / "l.csv", rows))
 
 
 def test_targets_come_from_the_file_or_from_classes_at_hand(victim, images, tmp_path):

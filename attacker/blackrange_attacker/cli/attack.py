@@ -3,13 +3,21 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from blackrange_attacker.cli.options import Key, KeysFile, RefereeKey, Url, from_options
+from blackrange_attacker.cli.options import (
+    Key,
+    KeysFile,
+    RefereeKey,
+    Url,
+    access_from,
+    from_options,
+)
 from blackrange_shared.errors import BlackrangeError, UsageError
 
 
 def attack(
+    context: Context,
     attack: Annotated[str, Argument(metavar="NAME", help="See `blackrange attacks`.")],
     url: Url,
     model: Annotated[str, Option(help="The served model to attack.")],
@@ -31,7 +39,7 @@ def attack(
     offset: Annotated[int | None, Option(help="Pass over this many images first.")] = None,
     feedback: Annotated[
         str | None,
-        Option(help="none, hard-label, top-K or full-vector.  [default: what the attack needs]"),
+        Option(help="none, hard-label, top-K or full-vector.  [default: the attack's own kind]"),
     ] = None,
     targeted: Annotated[bool, Option("--targeted", help="Aim for a chosen class.")] = False,
     targets: Annotated[
@@ -84,13 +92,14 @@ def attack(
     from blackrange_attacker.cli.summary import print_summary
     from blackrange_attacker.runs.run import run_attack
     from blackrange_attacker.runs.settings import Settings
-    from blackrange_attacker.victim.access import Access
 
     settings = from_options(Settings, options)
-    access = from_options(Access, options)
+    access = access_from(context, options)
     with ProgressDisplay(settings) as display:
         run = run_attack(settings, access, out, display)
     print_summary(run, out)
+    if run.summary and run.summary.crashes:
+        raise BlackrangeError(f"The attack crashed on {run.summary.crashes} images.")
     if run.summary and run.summary.errors and not run.summary.success.of:
         raise BlackrangeError("No image could be attacked.")
 

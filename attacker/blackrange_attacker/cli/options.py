@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
-from typer import Option
+from typer import Context, Option
 
 from blackrange_shared.errors import UsageError, explain
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
+
+    from blackrange_attacker.victim.access import Access
 
 _Model = TypeVar("_Model", bound="BaseModel")
 
@@ -28,6 +30,18 @@ KeysFile = Annotated[
         help="The server's keys file. The weakest key that covers --feedback is used.",
     ),
 ]
+
+
+def access_from(context: Context, options: dict[str, Any]) -> "Access":
+    from blackrange_attacker.victim.access import Access
+
+    def is_typed(name: str) -> bool:
+        source = context.get_parameter_source(name)
+        return source is not None and source.name == "COMMANDLINE"
+
+    if is_typed("keys_file"):  # which then outranks a key that lingers in the environment
+        options = options | {name: None for name in ("key", "referee_key") if not is_typed(name)}
+    return from_options(Access, options)
 
 
 def from_options(model: type[_Model], options: dict[str, Any]) -> _Model:

@@ -95,6 +95,9 @@ def _announcement(experiment: Experiment, settings: Settings, images: int) -> li
         f"  Goal      {settings.goal}, {eps}",
         f"  Budget    {' or '.join(budgets)} per image",
     ]
+    for unit, limit in asdict(threat.budget).items():
+        if limit is None and getattr(settings, unit):
+            lines.append(f"  {experiment.attack} spends no {unit}, so --{unit} does not end it.")
     if experiment.targets:
         lines.append(f"  Targets   {_TARGETS[experiment.targets]}")
     if threat.surrogates:

@@ -25,7 +25,7 @@ def print_summary(run: Run, out: Path) -> None:
     summary, totals = run.summary, run.totals
     rows = [("Success", show_rate(summary.success))]
     if summary.skipped or summary.errors:
-        rows.append(("Left out", f"{summary.skipped} skipped, {summary.errors} with errors"))
+        rows.append(("Left out", f"{summary.skipped} skipped, {summary.errors} unreadable"))
     for victim, rate in summary.transfer.items():
         if victim != run.victim.name:
             rows.append((f"On {victim}", show_rate(rate)))

@@ -3,13 +3,20 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Context
 
-from blackrange_attacker.cli.options import Key, KeysFile, RefereeKey, Url, from_options
+from blackrange_attacker.cli.options import (
+    Key,
+    KeysFile,
+    RefereeKey,
+    Url,
+    access_from,
+)
 from blackrange_shared.errors import BlackrangeError
 
 
 def verify(
+    context: Context,
     folder: Annotated[Path, Argument(metavar="DIR", help="A run folder.")],
     url: Url,
     keys_file: KeysFile = None,
@@ -20,9 +27,8 @@ def verify(
     options = dict(locals())
 
     from blackrange_attacker.runs.verify import verify_run
-    from blackrange_attacker.victim.access import Access
 
-    verification = verify_run(folder, from_options(Access, options))
+    verification = verify_run(folder, access_from(context, options))
     for name, fault in verification.faults.items():
         print(f"{name}: {fault}")
     if verification.faults:

@@ -40,8 +40,8 @@ _STOPS: list[dict[str, Any]] = [
 
 def run_demo(out: Path | None) -> None:
     out = out or Path("runs", f"demo-{datetime.now():%Y%m%d-%H%M%S}")
-    if out.exists() and not (out / "photographs").is_dir() and any(out.iterdir()):
-        raise UsageError(f"{out} holds other files. Give a new or empty folder as --out.")
+    if out.exists() and any(out.iterdir()):
+        raise UsageError(f"{out} is not empty. Give a new or empty folder as --out.")
     console = plain_console()
     write_photographs(out / "photographs")
     table = Table(

@@ -10,7 +10,7 @@ import numpy as np
 
 from blackrange_attacker.attacks.protocol import Iterate, LocalRequest, Search, Task
 from blackrange_attacker.engine.checkpoints import Checkpoints, Snapshot
-from blackrange_attacker.engine.evidence import Evidence
+from blackrange_attacker.engine.evidence import Confirm, Evidence
 from blackrange_attacker.engine.sent import as_sent
 from blackrange_shared.errors import BlackrangeError
 from blackrange_shared.feedback import Feedback
@@ -32,11 +32,12 @@ class Trial:
         task: Task,
         start: Callable[[], Search],
         checkpoints: Checkpoints | None = None,
+        confirm: Confirm | None = None,
     ) -> None:
         self.name = name
         self.task = task
         self.checkpoints = checkpoints
-        self.evidence = Evidence(task)
+        self.evidence = Evidence(task, confirm)
         self.queries = 0
         self.seconds = 0.0
         self.iterations = 0

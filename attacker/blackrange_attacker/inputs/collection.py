@@ -29,6 +29,7 @@ class Entry:
 class Collection:
     # In the order of the labels file if there is one, and else by name.
     entries: list[Entry]
+    label_base: int
     has_nips_targets: bool = False
 
 
@@ -42,7 +43,8 @@ def collect(
     ]
     classes = ClassReader(model)
     if labels is None:
-        return Collection([_by_folder(entry, classes, label_base or 0) for entry in entries])
+        base = label_base or 0
+        return Collection([_by_folder(entry, classes, base) for entry in entries], base)
 
     table = read_labels(labels)
     base = int(table.is_nips) if label_base is None else label_base
@@ -59,7 +61,7 @@ def collect(
     if not listed:
         raise UsageError(f"No row of {labels} labels an image in {folder}.")
     unlisted = [replace(entry, unlisted=True) for entry in entries if entry.id not in listed]
-    return Collection([*listed.values(), *unlisted], table.is_nips)
+    return Collection([*listed.values(), *unlisted], base, table.is_nips)
 
 
 def _by_folder(entry: Entry, classes: ClassReader, base: int) -> Entry:

@@ -1,8 +1,9 @@
 """Sets the engine on a run's images."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
+from functools import partial
 
 from threadpoolctl import threadpool_limits
 
@@ -70,7 +71,10 @@ class Attacking:
             oracle, setup.ensemble, images_in_flight=in_flight, batch=batch, overlap=self.overlap
         )
 
-    def attack(self, subjects: Iterable[Subject], folder: RunFolder) -> None:
+    def attack_the_rest(self, folder: RunFolder) -> None:
+        done = {result.id: result.status for result in folder.results()}
+        self._observer.started(list(done.values()))
+        subjects = (subject for subject in folder.plan() if subject.id not in done)
         selection = self._setup.selection
         victims = [victim.name for victim in self._setup.victims]
         judge = Judge(self._setup.referee, victims, self._setup.ensemble)
@@ -115,4 +119,6 @@ class Attacking:
         checkpoints = None
         if self._is_transfer:
             checkpoints = Checkpoints(ball, threat.budget, experiment.checkpoints)
-        return Trial(subject.id, task, lambda: setup.method.search(task, rng), checkpoints)
+        search = partial(setup.method.search, task, rng)
+        confirm = partial(setup.referee.confirm, experiment.victim.name, goal=subject.goal)
+        return Trial(subject.id, task, search, checkpoints, confirm)

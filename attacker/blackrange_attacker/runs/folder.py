@@ -48,6 +48,11 @@ class RunFolder:
             cause = explain(error) if isinstance(error, ValidationError) else repr(error)
             raise BlackrangeError(f"{self._run} is damaged: {cause}") from None
 
+    def require_resumable(self) -> None:
+        for path in (self._plan, self.spending_file):
+            if not (path.exists() and path.stat().st_size):
+                raise BlackrangeError(f"{path} is missing or empty, so the run cannot resume.")
+
     def plan(self) -> Iterator[Subject]:
         return _read_lines(self._plan, Subject)
 
@@ -67,7 +72,7 @@ class RunFolder:
         """Hold the folder against other runs, and clear up after one that was killed."""
         if self.path.is_file():
             raise UsageError(f"--out {self.path} is a file.")
-        if not self.exists() and set(self.path.glob("[!.]*")) - {self._plan}:
+        if not self.exists() and set(self.path.glob("[!.]*")) - {self._plan, self.spending_file}:
             raise UsageError(f"{self.path} holds other files. Give a new or empty folder as --out.")
         self.path.mkdir(parents=True, exist_ok=True)
         try:
@@ -97,7 +102,7 @@ class RunFolder:
         for shelf, pixels in pictures.items():
             (self.path / shelf).mkdir(exist_ok=True)
             suffix, content = _encoded(pixels)
-            write_atomically(self.path / shelf / f"{result.id}.{suffix}", content)
+            write_atomically(self.path / shelf / f"{result.id}.{suffix}", content, sync=False)
         with self._results.open("ab") as file:
             file.write(result.model_dump_json().encode() + b"\n")
 

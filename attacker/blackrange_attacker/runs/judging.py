@@ -9,7 +9,7 @@ from blackrange_attacker.engine.sent import distance_of, grey_levels_of
 from blackrange_attacker.engine.trial import Trial
 from blackrange_attacker.runs.folder import Shelf
 from blackrange_attacker.runs.records import Checkpoint, Result, Status, Subject
-from blackrange_attacker.victim.referee import Referee
+from blackrange_attacker.victim.referee import Referee, Verdict
 from blackrange_shared.pictures import Pixels
 
 
@@ -29,7 +29,7 @@ class Judge:
 
     def judge(self, subject: Subject, trial: Trial) -> tuple[Result, dict[Shelf, Pixels]]:
         result = unattacked(subject, "error" if trial.crashed else "failure")
-        result.reason, result.queries = trial.reason, trial.queries
+        result.reason, result.crashed, result.queries = trial.reason, trial.crashed, trial.queries
         result.local_seconds, result.iterations = trial.seconds, trial.iterations
         pictures: dict[Shelf, Pixels] = {"originals": trial.task.original}
         if trial.checkpoints is not None:
@@ -43,18 +43,18 @@ class Judge:
 
     def _judge_queries(self, trial: Trial, result: Result) -> Pixels | None:
         evidence = trial.evidence
-        if evidence.picture is None:
-            if evidence.scores_never_changed and trial.queries > 1:
-                result.reason = f"{trial.reason}, and the score never moved: saturated or hidden"
-            return None
-        result.distance = evidence.distance / 255
-        result.distances = [(q, round(s, 4), distance / 255) for q, s, distance in evidence.curve]
-        if evidence.success is None:
-            return None
-        if not self._confirm(trial, evidence.picture, result, *evidence.success[:2]):
-            result.reason = "the victim was fooled once, but mostly not when asked again"
-            return None
-        return evidence.picture
+        evidence.close()
+        if evidence.picture is not None:
+            result.distance = evidence.distance / 255
+            result.distances = [(q, round(s, 4), size / 255) for q, s, size in evidence.curve]
+        if evidence.verdict is not None:
+            queries, seconds, _ = evidence.success or (0, 0, 0)
+            if _record(evidence.verdict, result, queries, seconds):
+                return evidence.picture
+            result.reason = f"{trial.reason}; lucky answers did not hold when asked again"
+        elif evidence.scores_never_changed and trial.queries > 1:
+            result.reason = f"{trial.reason}, and the score never moved: saturated or hidden"
+        return None
 
     def _judge_transfer(self, trial: Trial, checkpoints: Checkpoints, result: Result) -> None:
         last, goal = trial.submitted, trial.task.goal
@@ -69,9 +69,8 @@ class Judge:
             result.reason = f"{trial.reason}, before the first iteration ended"
         else:
             result.distance = distance_of(last.picture, trial.task.ball) / 255
-            fooled[last][self._victims[0]] = self._confirm(
-                trial, last.picture, result, 0, last.seconds
-            )
+            verdict = self._referee.confirm(self._victims[0], last.picture, goal)
+            fooled[last][self._victims[0]] = _record(verdict, result, 0, last.seconds)
         result.fooled = fooled[last]
 
         @cache
@@ -92,12 +91,10 @@ class Judge:
             for mark, snapshot in checkpoints.at_marks.items()
         ]
 
-    def _confirm(
-        self, trial: Trial, picture: Pixels, result: Result, queries: int, seconds: float
-    ) -> bool:
-        verdict = self._referee.confirm(self._victims[0], picture, trial.task.goal)
-        result.confirmed_rate, result.adversarial_label = verdict.rate, verdict.usual_label
-        if verdict.holds:
-            result.status, result.reason = "success", None
-            result.queries_to_success, result.seconds_to_success = queries, seconds
-        return verdict.holds
+
+def _record(verdict: Verdict, result: Result, queries: int, seconds: float) -> bool:
+    result.confirmed_rate, result.adversarial_label = verdict.rate, verdict.usual_label
+    if verdict.holds:
+        result.status, result.reason = "success", None
+        result.queries_to_success, result.seconds_to_success = queries, seconds
+    return verdict.holds

@@ -84,6 +84,8 @@ class Result(BaseModel):
     target: int | None
     status: Status
     reason: str | None = None
+    # The error was the attack's own, and so counts against it.
+    crashed: bool = False
     queries: int = 0
     local_seconds: float = 0
     iterations: int = 0
@@ -115,6 +117,7 @@ class Summary(BaseModel):
     images: int
     skipped: int
     errors: int
+    crashes: int = 0
     success: Rate
     # Queries to success, with failures as infinite. None where fewer than half succeeded.
     median_queries: float | None

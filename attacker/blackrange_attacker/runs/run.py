@@ -37,55 +37,58 @@ def run_attack(
         setup = prepare(settings, access, connection)
         loading_seconds = perf_counter() - started
         with folder.writing():
-            run = _open(folder, setup, settings, observer)
-            if run.finished:
+            run = _earlier_run(folder, setup)
+            observer.prepared(setup.experiment, len(setup.selection.entries))
+            if run and run.finished:
                 return run
-            attacking = Attacking(setup, settings.batch, observer)
             spending = Spending(folder.spending_file, setup.attacker, setup.referee.client)
-            run.sittings.append(_sitting(setup, attacking))
-            folder.write_run(run)
-
-            def write_totals() -> None:
-                totals = run.totals
-                totals.loading_seconds += loading_seconds
-                totals.referee_seconds += setup.referee.seconds
-                totals.waiting_seconds += attacking.engine.waiting_seconds
-                totals.rate_limited_seconds += connection.rate_limited_seconds
-                totals.wall_seconds += perf_counter() - started
-                _add_up(run, folder, spending)
+            with spending.recording():
+                run = run or _new_run(folder, setup, settings, observer)
+                run.totals.loading_seconds += loading_seconds
+                attacking = Attacking(setup, settings.batch, observer)
+                run.sittings.append(_sitting(setup, attacking))
                 folder.write_run(run)
 
-            done = {result.id: result.status for result in folder.results()}
-            observer.started(list(done.values()))
-            try:
-                with spending.recording():
-                    attacking.attack((s for s in folder.plan() if s.id not in done), folder)
-            except BaseException as error:
-                with suppress(OSError):  # on a full disk, the first error is the one to show
-                    write_totals()
-                if isinstance(error, BlackrangeError | OSError):
-                    raise BlackrangeError(
-                        f"{error}\nFinished images are kept in {out}. The same command resumes."
-                    ) from error
-                raise
-            run.finished = True
-            write_totals()
+                def write_totals(run: Run) -> None:
+                    totals = run.totals
+                    totals.referee_seconds += setup.referee.seconds
+                    totals.waiting_seconds += attacking.engine.waiting_seconds
+                    totals.rate_limited_seconds += connection.rate_limited_seconds
+                    totals.wall_seconds += perf_counter() - started
+                    _add_up(run, folder, spending)
+                    folder.write_run(run)
+
+                try:
+                    attacking.attack_the_rest(folder)
+                except BaseException as error:
+                    with suppress(OSError):  # on a full disk, the first error is the one to show
+                        write_totals(run)
+                    if isinstance(error, BlackrangeError | OSError):
+                        raise BlackrangeError(
+                            f"{error}\nFinished images are kept in {out}. The same command resumes."
+                        ) from error
+                    raise
+                run.finished = True
+                write_totals(run)
     return run
 
 
-def _open(folder: RunFolder, setup: Setup, settings: Settings, observer: Observer) -> Run:
-    """The run in the folder if it is this experiment, and otherwise a new, screened one."""
-    run = folder.run() if folder.exists() else None
-    if run is not None:
-        stored = run.model_dump(mode="json", include=set(Experiment.model_fields))
-        if changes := list(_changes(stored, setup.experiment.model_dump(mode="json"))):
-            raise UsageError(
-                f"{folder.path} holds a run with other settings ({'; '.join(changes[:4])}). "
-                "Give another --out."
-            )
-    observer.prepared(setup.experiment, len(setup.selection.entries))
-    if run is not None:
-        return run
+def _earlier_run(folder: RunFolder, setup: Setup) -> Run | None:
+    if not folder.exists():
+        return None
+    run = folder.run()
+    stored = run.model_dump(mode="json", include=set(Experiment.model_fields))
+    if changes := list(_changes(stored, setup.experiment.model_dump(mode="json"))):
+        raise UsageError(
+            f"{folder.path} holds a run with other settings ({'; '.join(changes[:4])}). "
+            "Give another --out."
+        )
+    if not run.finished:
+        folder.require_resumable()
+    return run
+
+
+def _new_run(folder: RunFolder, setup: Setup, settings: Settings, observer: Observer) -> Run:
     screening = Screening(setup.selection, setup.referee, setup.victims, settings.seed)
     folder.write_plan(screening.plan(observer.screened))
     return Run(**dict(setup.experiment), settings=settings.model_dump(mode="json"))

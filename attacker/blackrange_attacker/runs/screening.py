@@ -81,12 +81,16 @@ class Screening:
         shifted = max(offsets.count(1), offsets.count(-1))
         is_shifted = shifted >= max(count / 2, 3)
         if right <= count / 20 and (count >= 10 or is_shifted):
-            base = int(offsets.count(1) > offsets.count(-1))
-            cause = (
-                f"{shifted} are off by one, so give --label-base {base}."
-                if is_shifted
-                else "Are these the model's classes, in its order? See also --label-base."
-            )
+            base = self._selection.label_base + (1 if offsets.count(1) == shifted else -1)
+            if not is_shifted:
+                cause = "Are these the model's classes, in its order? See also --label-base."
+            elif base in (0, 1):
+                cause = f"{shifted} are off by one, so give --label-base {base}."
+            else:
+                cause = (
+                    f"{shifted} are off by one, as when only one side has a background class "
+                    "(1,001 classes). Shift the labels, or write class names or WordNet ids."
+                )
             raise UsageError(f"The victim agrees with {right} of {count} labels. {cause}")
 
     def _aim(self, entry: Entry, subject: Subject) -> None:

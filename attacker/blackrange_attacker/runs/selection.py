@@ -15,7 +15,7 @@ from blackrange_attacker.inputs.folder import read_image
 from blackrange_attacker.inputs.gallery import Gallery, Loader
 from blackrange_attacker.runs.records import Subject
 from blackrange_attacker.runs.settings import Settings
-from blackrange_shared.errors import UsageError
+from blackrange_shared.errors import BlackrangeError, UsageError
 from blackrange_shared.pictures import Pixels, UnreadablePicture
 from blackrange_shared.wire import ModelDetails
 
@@ -30,6 +30,7 @@ class Selection:
         if not self.entries:
             raise UsageError(f"--offset is past the last of {len(collection.entries)} images.")
         self.targets = _target_rule(settings, attack, collection) if settings.targeted else None
+        self.label_base = collection.label_base
         self.needs_starts = settings.targeted and attack.needs_start
         self._loader = Loader(model.input_size)
         self._paths = {entry.id: entry.path for entry in self.entries}
@@ -46,7 +47,10 @@ class Selection:
         return self._loader.load(entry.path)
 
     def original(self, subject: Subject) -> Pixels:
-        return self._loader.load(self._paths[subject.id])
+        try:
+            return self._loader.load(self._paths[subject.id])
+        except UnreadablePicture as error:
+            raise BlackrangeError(f"{subject.file} has changed during the run: {error}") from None
 
     def starts(self, subject: Subject) -> Gallery:
         """The start drawn for it and others of its class, or else all that have no label."""

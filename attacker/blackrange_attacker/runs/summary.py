@@ -34,8 +34,9 @@ def summarise(results: Iterable[Result]) -> Summary:
     to_success, queries, seconds = [], [], []
     transfer, oracle = defaultdict(list), defaultdict(list)
     for result in results:
-        statuses[result.status] += 1
-        if result.status not in ("success", "failure"):
+        statuses["crashed" if result.crashed else result.status] += 1
+        # Leaving crashes out would flatter an attack that crashes on the hard images.
+        if result.status not in ("success", "failure") and not result.crashed:
             continue
         cost = result.queries_to_success
         to_success.append(math.inf if cost is None else cost)
@@ -49,6 +50,7 @@ def summarise(results: Iterable[Result]) -> Summary:
         images=statuses.total(),
         skipped=statuses["skipped"],
         errors=statuses["error"],
+        crashes=statuses["crashed"],
         success=rate_of([math.isfinite(cost) for cost in to_success]),
         median_queries=censored_median(to_success),
         mean_queries=_mean(queries),

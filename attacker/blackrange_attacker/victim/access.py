@@ -44,12 +44,12 @@ class Access(StrictModel):
         able = [
             client
             for client in clients
-            if client.usage.feedback.covers(feedback) and model in (client.usage.models or [model])
+            if client.usage.feedback.covers(feedback) and client.usage.may_use(model)
         ]
         if not able:
             held = ", ".join(f"{client.usage.key} ({client.usage.feedback})" for client in clients)
             raise UsageError(
-                f"No key at hand gets {feedback} feedback from {model}. "
+                f"No key at hand gets {feedback} feedback from {model}; see --feedback. "
                 f"Besides the referee's, there is: {held or 'none'}."
             )
         return min(

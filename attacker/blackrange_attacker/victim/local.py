@@ -1,5 +1,6 @@
 """Starts a victim as a child process. The attacker still reaches it only over HTTP."""
 
+import os
 import re
 import subprocess
 import sys
@@ -31,9 +32,14 @@ def local_victim(folder: Path, options: Sequence[str]) -> Iterator[LocalVictim]:
     folder.mkdir(parents=True, exist_ok=True)
     keys_file, log = folder / "keys.json", folder / "victim.log"
     command = [sys.executable, "-m", "blackrange_server", "--port", "0", "--metrics-port", "0"]
+    # Its keys have the usual names, and must not be charged to those of a real victim.
+    environment = {name: value for name, value in os.environ.items() if name != "BLACKRANGE_REDIS"}
     with log.open("wb") as output:
         process = subprocess.Popen(
-            [*command, "--keys-file", str(keys_file), *options], stdout=output, stderr=output
+            [*command, "--keys-file", str(keys_file), *options],
+            stdout=output,
+            stderr=output,
+            env=environment,
         )
     try:
         while True:

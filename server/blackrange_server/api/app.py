@@ -71,7 +71,7 @@ def create_app(service: Service) -> FastAPI:
     @app.get("/v1/models", responses=_problems(401))
     async def models(key: Annotated[Key, caller]) -> ModelList:
         """The models that this key may use."""
-        usable = filter(key.may_use, service.models)
+        usable = filter(key.policy.may_use, service.models)
         return ModelList(models=[service.models[name].details for name in usable])
 
     @app.get("/v1/details/{model:path}", responses=_problems(401, 403, 404, 422))

@@ -30,9 +30,9 @@ class Service:
 
     def model(self, name: str, key: Key) -> Batcher:
         if name not in self.models:
-            hint = suggest(name[:200], filter(key.may_use, self.models))
+            hint = suggest(name[:200], filter(key.policy.may_use, self.models))
             raise Refusal(ProblemType.UNKNOWN_MODEL, f"No such model is served.{hint}")
-        if not key.may_use(name):
+        if not key.policy.may_use(name):
             raise Refusal(ProblemType.MODEL_FORBIDDEN, "This key may not use this model.")
         return self.models[name]
 

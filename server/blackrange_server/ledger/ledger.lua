@@ -6,6 +6,7 @@ local account, receipt = KEYS[1], KEYS[2]
 local action, attempt, fingerprint, series = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local images, receipt_seconds = tonumber(ARGV[5]), ARGV[6]
 local quota, rate, burst = tonumber(ARGV[7]), tonumber(ARGV[8]), tonumber(ARGV[9])
+local most_attempts = tonumber(ARGV[10])
 
 local function decimal(number) return string.format('%.6f', number) end
 
@@ -27,9 +28,10 @@ end
 local charged = redis.call('HGET', receipt, 'fingerprint')
 if charged then
   if charged ~= fingerprint then return {'conflict'} end
-  -- Bounded, so that repeating a request for free cannot fill Redis.
-  local field = redis.call('HLEN', receipt) < 16 and attempt or 'many'
-  redis.call('HSET', receipt, field, 1)
+  -- Repeats are free, so there may only be as many as a retrying client needs.
+  local is_new = redis.call('HEXISTS', receipt, attempt) == 0
+  if is_new and redis.call('HLEN', receipt) > most_attempts then return {'worn'} end
+  redis.call('HSET', receipt, attempt, 1)
   return {'done'}
 end
 

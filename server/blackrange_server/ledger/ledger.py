@@ -19,6 +19,7 @@ from blackrange_shared.feedback import Level
 from blackrange_shared.wire import ProblemType
 
 RECEIPT_SECONDS = 600
+MOST_ATTEMPTS = 32
 # Without an Idempotency-Key, a receipt serves only a refund or a retry of the Redis call.
 _OWN_RECEIPT_SECONDS = 120
 _SERIES = "queries "
@@ -64,6 +65,7 @@ class Ledger:
                 "" if limit is None else limit
                 for limit in (policy.quota, policy.rate, policy.burst)
             ),
+            MOST_ATTEMPTS,
         ]
         _raise_if_refused(order, await _reach(self._script(names, ["charge", *arguments])))
         try:
@@ -121,6 +123,9 @@ def _raise_if_refused(order: Order, verdict: list[bytes]) -> None:
     match verdict:
         case [b"conflict"]:
             detail = "This Idempotency-Key was used for another body, endpoint or model."
+            raise Refusal(ProblemType.IDEMPOTENCY_CONFLICT, detail)
+        case [b"worn"]:
+            detail = f"This Idempotency-Key has been answered {MOST_ATTEMPTS} times already."
             raise Refusal(ProblemType.IDEMPOTENCY_CONFLICT, detail)
         case [b"quota", left]:
             detail = (

@@ -75,7 +75,8 @@ class Batcher:
             self._unfinished += len(images)
             self._changed.notify(len(images))
         await job.done
-        if not np.isfinite(logits).all():
+        # A model may rule a class out with -inf. A NaN anywhere makes the maximum NaN.
+        if not np.isfinite(logits.max(axis=1)).all():
             raise Refusal(ProblemType.MODEL_UNAVAILABLE, "The model failed on these images.")
         return logits
 

@@ -3,6 +3,7 @@
 import logging
 import os
 from ctypes.util import find_library
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,7 +28,10 @@ _EXPORT_FORMAT = 1
 log = logging.getLogger(__name__)
 
 
-def load_model(name: str, source: str, device: Device) -> tuple[ModelDetails, Runtime]:
+def load_model(
+    name: str, source: str, device: Device, *, floats: bool = False
+) -> tuple[ModelDetails, Runtime]:
+    """`floats` says whether any key may send float32."""
     if device != "cpu" and _has_cuda():
         from blackrange_server.runtime.torch_runtime import TorchRuntime
 
@@ -37,27 +41,31 @@ def load_model(name: str, source: str, device: Device) -> tuple[ModelDetails, Ru
         raise UsageError("--device cuda was asked for, but torch finds no GPU.")
     folder = cache_folder(source)
     with FileLock(folder / "lock"):
-        return _load_for_cpu(name, source, folder / "model.onnx", folder / "details.json")
+        return _load_for_cpu(name, source, folder, floats)
 
 
-def _load_for_cpu(name: str, source: str, graph: Path, card: Path) -> tuple[ModelDetails, Runtime]:
+def _load_for_cpu(
+    name: str, source: str, folder: Path, floats: bool
+) -> tuple[ModelDetails, Runtime]:
+    graph, card = folder / "model.onnx", folder / "details.json"
+    exported = partial(OnnxRuntime, graph, floats=floats)
     # The card is written last, so it vouches for the graph.
     cached = ModelDetails.model_validate_json(card.read_bytes()) if card.exists() else None
     if cached and not _is_local(source):
-        return cached.model_copy(update={"name": name}), OnnxRuntime(graph, cached.input_size)
+        return cached.model_copy(update={"name": name}), exported(cached.input_size)
 
     from blackrange_server.runtime.export import agrees, export
     from blackrange_server.runtime.torch_runtime import TorchRuntime
 
     classifier, details = _load_in_torch(name, source)
     unchanged = cached and cached.fingerprint == details.fingerprint
-    if unchanged and agrees(runtime := OnnxRuntime(graph, details.input_size), classifier):
+    if unchanged and agrees(runtime := exported(details.input_size), classifier):
         return details, runtime
     log.info("Exporting %s to ONNX. This happens once.", name)
     card.unlink(missing_ok=True)
     try:
         export(classifier, graph)
-        if not agrees(runtime := OnnxRuntime(graph, details.input_size), classifier):
+        if not agrees(runtime := exported(details.input_size), classifier):
             raise ValueError("its logits differ from torch's")
     except Exception as error:  # the exporter fails in many ways, and torch always works
         cause = str(error).partition("\n")[0]

@@ -1,7 +1,6 @@
 """ONNX Runtime on CPU."""
 
 import timeit
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +19,8 @@ class OnnxRuntime:
     """One single-threaded worker for each core, since one batch split over all cores leaves them
     waiting for each other at every layer. Only a slow model's lone image is split."""
 
-    def __init__(self, graph: Path, input_size: tuple[int, int]) -> None:
-        self._graph = graph
+    def __init__(self, graph: Path, input_size: tuple[int, int], *, floats: bool) -> None:
+        self._for_floats = _session(_taking_floats(graph), threads=1) if floats else None
         self.workers = usable_cores()
         self._narrow = _session(graph, threads=1)
         image = np.zeros((1, *input_size, 3), np.uint8)
@@ -33,20 +32,22 @@ class OnnxRuntime:
     def logits(self, images: Pixels, *, alone: bool = False) -> Logits:
         if images.dtype == np.uint8:
             return _run(self._wide if alone else self._narrow, images)
+        assert self._for_floats is not None, "no key may send float32"
         return _run(self._for_floats, images * np.float32(255))
 
     def describe(self) -> str:
         return f"ONNX Runtime, {self.workers} workers, batches of up to {self.batch}"
 
-    @cached_property
-    def _for_floats(self) -> onnxruntime.InferenceSession:
-        """The same graph, whose first step, a cast to float32, now has nothing to do."""
-        import onnx
 
-        model = onnx.load(self._graph)
-        model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
-        del model.graph.value_info[:]
-        return _session(model.SerializeToString(), threads=1)
+def _taking_floats(graph: Path) -> bytes:
+    """The same graph, whose cast to float32 now has nothing to do."""
+    import onnx
+
+    model = onnx.load(graph)
+    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    del model.graph.value_info[:]
+    content: bytes = model.SerializeToString()
+    return content
 
 
 def _session(graph: Path | bytes, threads: int) -> onnxruntime.InferenceSession:
