@@ -66,7 +66,7 @@ def holding(folder: RunFolder, network: torch.nn.Module) -> int:
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--model", default=common.MOBILENET)
-    parser.add_argument("--limit", type=int, default=67, help="rows of the labels file")
+    parser.add_argument("--limit", type=int, default=68, help="rows of the labels file")
     options = parser.parse_args()
     network = timm.create_model(options.model, pretrained=True).eval().requires_grad_(False)
     shared = ("--model", options.model, "--eps", f"{LEVELS}/255", "--limit", options.limit)
@@ -86,7 +86,8 @@ def main() -> None:
             summary = run.summary
             counts = [run.totals.queries, *map(int, server_counts(victim) - before)]
             sound &= held == summary.success.successes and len(set(counts)) == 1
-            median, mean = show_median(run, summary), f"{summary.mean_queries:,.1f}"
+            median = "-" if summary.transfer else show_median(run, summary)
+            mean = f"{summary.mean_queries:,.1f}"
             figures = (show_rate(summary.success), held, median, mean)
             rows.append((f"`{name}`", feedback, *figures, " / ".join(f"{n:,}" for n in counts)))
     header = ("Attack", "Feedback", "Success", "Hold in timm", "Median queries", "Mean queries")

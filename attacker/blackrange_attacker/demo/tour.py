@@ -24,7 +24,7 @@ _SURROGATES = ["resnet18.a1_in1k"]
 _STOPS: list[dict[str, Any]] = [
     {"attack": "glimpse", "feedback": "none", "surrogates": _SURROGATES, "iterations": 40},
     {"attack": "rays", "feedback": "hard-label", "queries": 1000},
-    {"attack": "squeeze", "feedback": "top-1", "targeted": True, "queries": 1500},
+    {"attack": "squeeze", "feedback": "top-1", "targeted": True, "queries": 3000},
     {"attack": "square", "feedback": "full-vector", "queries": 1000},
     {
         "attack": "hybrid-square",
