@@ -27,9 +27,10 @@ def start(
     model: Annotated[
         list[str] | None,
         Option(
+            metavar="NAME",
             help="A timm name, torchvision:NAME/WEIGHTS or hf:REPO, or ALIAS=any of these or "
             "file:PATH.py:FUNCTION. Repeat it to serve several.  "
-            "[default: mobilenetv3_small_100.lamb_in1k]"
+            "[default: mobilenetv3_small_100.lamb_in1k]",
         ),
     ] = None,
     host: Annotated[str | None, Option(help="[default: 127.0.0.1]")] = None,

@@ -62,14 +62,16 @@ def attack(
     ] = None,
     seed: int = 0,
     surrogates: Annotated[
-        list[str] | None, Option("--surrogate", help="A local model. Repeat it for an ensemble.")
+        list[str] | None,
+        Option("--surrogate", metavar="NAME", help="A local model. Repeat it for an ensemble."),
     ] = None,
     data_quality: Annotated[
         Literal["none", "partial", "complete"] | None,
         Option(help="How the surrogates' training data overlaps the victim's."),
     ] = None,
     also_score: Annotated[
-        list[str] | None, Option(help="Score a transfer attack on this model too. Repeatable.")
+        list[str] | None,
+        Option(metavar="NAME", help="Score a transfer attack on this model too. Repeatable."),
     ] = None,
     checkpoints: Annotated[
         int | None, Option(help="Score only a transfer attack's last N checkpoints.")

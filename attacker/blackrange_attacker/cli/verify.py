@@ -23,7 +23,7 @@ def verify(
     key: Key = None,
     referee_key: RefereeKey = None,
 ) -> None:
-    """Check that each saved success lies within ε and still fools the victim."""
+    """Check a run's successes again, from its saved pictures."""
     options = dict(locals())
 
     from blackrange_attacker.runs.verify import verify_run
