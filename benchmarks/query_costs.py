@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import common, query_runs
 from benchmarks.throughput import bare
-from blackrange_attacker.attacks.registry import all_attacks
+from blackrange_attacker.attacks.registry import all_attacks, find_attack
 from blackrange_server.runtime.loading import cache_folder
 
 # Small enough that most images spend the whole budget.
@@ -29,7 +29,9 @@ def milliseconds(bench: query_runs.Bench, attack, norm: str) -> float:
 
 
 def main() -> None:
-    options = common.parser(__doc__).parse_args()
+    parser = common.parser(__doc__)
+    parser.add_argument("--attacks", nargs="*", default=list(all_attacks()))
+    options = parser.parse_args()
     common.print_hardware()
     with TemporaryDirectory() as scratch:
         options.out = Path(scratch)
@@ -39,7 +41,7 @@ def main() -> None:
             print(f"Inference: {inference:.2f} ms an image\n")
             rows = (
                 [f"`{attack.name}`", norm, f"{own:.3f}", f"{own / inference:.2f}"]
-                for attack in all_attacks().values()
+                for attack in map(find_attack, options.attacks)
                 if not attack.uses_surrogates
                 for norm in attack.norms
                 for own in [milliseconds(bench, attack, norm)]

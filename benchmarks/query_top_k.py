@@ -9,8 +9,8 @@ from benchmarks.query_runs import Bench, costs, median, solved
 from blackrange_attacker.runs.records import Result
 from blackrange_attacker.runs.summary import censored_median
 
-FULL_BUDGET = 20_000
-LONG_BUDGET, LONG_IMAGES = 100_000, 3
+FULL_BUDGET = 10_000
+LONG_BUDGET, LONG_IMAGES = 40_000, 3
 # Tuned on MobileNetV3-small and the first 100 images, where that beat the attack's defaults.
 BASELINES = {
     "square-topk": {},

@@ -77,8 +77,8 @@ class _Semicircle:
 
     def _picture(self, angle: float) -> Floats:
         cos, sin = math.cos(angle), math.sin(angle)
-        turned = np.float32(cos * cos) * self._change + np.float32(cos * sin) * self._across
+        turned: Floats = np.float32(cos * cos) * self._change + np.float32(cos * sin) * self._across
         return self._origin + turned
 
     def _at(self, angle: float) -> Floats:
-        return self._picture(angle).clip(0, 255) - self._origin
+        return np.asarray(self._picture(angle).clip(0, 255) - self._origin)

@@ -41,7 +41,9 @@ class Noise:
 
 @cache
 def _table(size_bits: int, signs: bool) -> Floats:
-    table = np.random.default_rng(0).standard_normal(_TABLE_STARTS + 2**size_bits, np.float32)
+    table: Floats = np.random.default_rng(0).standard_normal(
+        _TABLE_STARTS + 2**size_bits, np.float32
+    )
     if signs:
         table = np.copysign(np.float32(1), table)
     table.flags.writeable = False

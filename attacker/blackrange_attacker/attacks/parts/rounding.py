@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,8 @@ from blackrange_attacker.attacks.ball import sendable
 from blackrange_attacker.attacks.protocol import Task
 from blackrange_shared.pictures import Pixels
 
-Floats = NDArray[np.float32]
+# Always float32, which is twice as fast. NumPy's stubs lose that in sums with Python numbers.
+Floats = NDArray[np.floating[Any]]
 
 
 def anchor(task: Task) -> Floats:

@@ -6,9 +6,10 @@ from typing import Literal
 
 import numpy as np
 
+from blackrange_attacker.attacks.ball import sendable
 from blackrange_attacker.attacks.parts.parameters import Size
 from blackrange_attacker.attacks.parts.probes import cosines
-from blackrange_attacker.attacks.parts.rounding import Floats, within_length
+from blackrange_attacker.attacks.parts.rounding import Floats, length, within_length
 from blackrange_attacker.attacks.protocol import Search, Task
 
 # The first frequencies are the lowest 1/8 along each side. Each later band adds 1/32.
@@ -25,25 +26,32 @@ def simba(
     """Guo et al., 2019. `step` is an L2 length in grey levels: the published 51, or ε if less.
 
     On 8 bits a cosine of that length rounds to nothing, so it is lengthened to peak at one level.
-    The paper sets no bound; here a change that outgrows ε is scaled back, and the search goes on.
+    The paper sets no bound; here a channel that outgrows ε is scaled back, and the search goes on.
     """
     original = task.original
     height, width, _ = original.shape
     if step is None:
         visible = math.sqrt(height * width) / 2 if task.integer and basis == "dct" else 0
         step = min(max(51, visible), task.eps)
-    change = np.zeros(original.shape, np.float32)
-    best_gain = task.goal.gain((yield original))
+    # Planes, so that a move touches a third of the values, and those lie together.
+    planes = np.ascontiguousarray(original.transpose(2, 0, 1))
+    changes = np.zeros(planes.shape, np.float32)
+    masses = np.zeros(len(planes))
+    picture = sendable(original, integer=task.integer).copy()
+    best_gain = task.goal.gain((yield picture))
     for channel, direction in (_cosines if basis == "dct" else _pixels)(original.shape, rng):
-        before = change[..., channel].copy()
+        room = math.sqrt(max(task.eps**2 - masses.sum() + masses[channel], 0))
+        before = picture[..., channel].copy()
         for sign in (1, -1):
-            change[..., channel] = before + np.float32(sign * step) * direction
-            picture = within_length(original, change, task.eps, integer=task.integer)
+            change = changes[channel] + np.float32(sign * step) * direction
+            plane = within_length(planes[channel], change, room, integer=task.integer)
+            picture[..., channel] = plane
             if (gain := task.goal.gain((yield picture))) > best_gain:
-                best_gain = gain
+                best_gain, changes[channel] = gain, change
+                masses[channel] = length(np.subtract(plane, planes[channel], dtype=np.float32)) ** 2
                 break
         else:
-            change[..., channel] = before
+            picture[..., channel] = before
     return None
 
 

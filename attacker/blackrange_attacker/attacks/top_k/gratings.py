@@ -32,14 +32,15 @@ class Pattern:
         return min(1.2, 0.85 + 3 * self.frequency) if any(self.wave) else 1
 
     def draw(self, height: int, width: int, rng: np.random.Generator) -> NDArray[np.bool_]:
-        """Which values are at the top of the ball. Phase, pitch and line width vary each time."""
+        """Which values go up, and which down. Phase, pitch and line width vary each time."""
         phase, pitch, duty = rng.random(3).tolist()
         turn = 2 * math.pi * self.frequency * (0.87 + 0.26 * pitch)
         down = np.arange(height) * (turn * math.sin(self.angle)) + 2 * math.pi * phase
         across = np.arange(width) * (turn * math.cos(self.angle))
         crests = np.sin(np.add.outer(down, across).astype(np.float32)) > duty - 0.5
         wave, flat = np.array(self.wave), np.array(self.flat)
-        return np.array([flat - wave > 0, flat + wave > 0]).take(crests.view(np.uint8), axis=0)
+        colours = np.array([flat - wave > 0, flat + wave > 0])
+        return np.asarray(colours.take(crests.view(np.uint8), axis=0))
 
 
 def _gratings(wave: Colour, angles: dict[float, int], flat: Colour = _NONE) -> list[Pattern]:
@@ -73,7 +74,7 @@ def _likeness() -> Floats:
     points = np.array([pattern.frequency * np.exp(1j * pattern.angle) for pattern in PATTERNS])
 
     def near(gaps: NDArray[np.complex128], width: float) -> NDArray[np.float64]:
-        return np.exp(-(abs(gaps) ** 2) / (2 * width**2))
+        return np.asarray(np.exp(-(abs(gaps) ** 2) / (2 * width**2)))
 
     # A grating turned half way round is the same grating.
     stripes = near(points[:, None] - points, _BANDWIDTH) + near(

@@ -7,6 +7,7 @@ from itertools import chain, cycle, pairwise
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from blackrange_attacker.attacks.ball import sendable
 from blackrange_attacker.attacks.parts.parameters import Count, Size
 from blackrange_attacker.attacks.parts.rounding import Floats
 from blackrange_attacker.attacks.parts.squares import Window
@@ -18,16 +19,17 @@ from blackrange_attacker.attacks.top_k.gratings import PATTERNS
 from blackrange_shared.pictures import Pixels
 
 # Each grid's fineness against the first. The later ones come round again and again.
-_FIRST_GRIDS, _LATER_GRIDS = (1, 1.4, 2), (2.8, 1.6, 2.3)
-# Other first changes to try: weights of the plain difference, the start's detail, the original's.
-_MIXES = ((1, 2, 0), (0.3, 2, -1), (0, 3, -1), (0, 1.5, -1))
-_DETAIL_PIXELS = 4
+_FIRST_GRIDS, _LATER_GRIDS = (1, 1.43, 2, 2.86), (4, 2.3, 3.3)
+# Other first changes to try, as weights of the plain difference, the start's detail and its fine
+# detail. Each also cancels the original's detail.
+_MIXES = ((0.15, 1, 1), (0, 2, 0), (0.3, 0, 2), (0.2, 0, 4))
+_DETAIL_PIXELS, _FINE_DETAIL_PIXELS = 10, 4
 # Scores may be rounded or saturated, so a shrink is tried this often even if they show no rise.
 _LONGEST_WAIT = 50
 
 
 def squeeze(
-    task: Task, rng: np.random.Generator, *, grid: Count = 10, tries: Count = 6, rise: Size = 0.1
+    task: Task, rng: np.random.Generator, *, grid: Count = 7, tries: Count = 4, rise: Size = 0.1
 ) -> Search:
     """blackrange's own. The image is cut into `grid` × `grid` cells, and later into finer ones.
 
@@ -51,18 +53,19 @@ def squeeze(
 
 
 def _sharpen(box: Box, start: Pixels) -> Steps[None]:
-    """Fine detail carries a class further than colour does, so it often fits a smaller box."""
-    original = box.task.original
-    parts = (start - original.astype(np.float32), _detail(start), _detail(original))
+    """Detail carries a class further than colour does, so it often fits a smaller box."""
+    original = box.task.original.astype(np.float32)
+    smooth = original - _detail(original, _DETAIL_PIXELS)
+    parts = (start - original, _detail(start, _DETAIL_PIXELS), _detail(start, _FINE_DETAIL_PIXELS))
     for weights in _MIXES:
-        picture = original + sum(weight * part for weight, part in zip(weights, parts, strict=True))
+        picture = smooth + sum(weight * part for weight, part in zip(weights, parts, strict=True))
         if box.radius > box.task.eps and (yield from box.move(picture, box.smaller(0.01))):
             yield from box.tighten(picture)
 
 
-def _detail(image: Pixels) -> Floats:
+def _detail(image: Pixels, pixels: float) -> Floats:
     floats = image.astype(np.float32)
-    detail: Floats = floats - gaussian_filter(floats, _DETAIL_PIXELS, axes=(0, 1))
+    detail: Floats = floats - gaussian_filter(floats, pixels, axes=(0, 1))
     return detail
 
 
@@ -84,7 +87,10 @@ def _paint(
     window = windows[proposal.cell]
     before = box.picture[window].copy()
     high = PATTERNS[proposal.pattern].draw(before.shape[0], before.shape[1], rng)
-    box.picture[window] = np.where(high, box.ball.upper[window], box.ball.lower[window])
+    # What helps at the box's full contrast is mostly lost by the time that it has shrunk to ε.
+    contrast = np.float32(min(box.radius, (box.radius + box.task.eps) / 2))
+    painted = box.task.original[window] + np.where(high, contrast, -contrast)
+    box.picture[window] = sendable(painted, integer=box.task.integer)
     answer = yield box.picture
     change = None
     if in_sight(box.task, answer):
@@ -119,7 +125,4 @@ class _Shrinker:
         shrank = yield from box.shrink(self._pace.share)
         self._pace.record(shrank)
         score = _log_odds(box.gain)
-        if shrank:
-            self._level = min(self._level + 0.02, score)
-        else:
-            self._level += 0.3 * (score - self._level)
+        self._level = min(self._level + 0.02, score) if shrank else score
