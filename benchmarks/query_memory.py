@@ -1,20 +1,20 @@
-"""Resident memory after 10,000 and 100,000 queries on one image, for each query attack.
+"""Resident memory after 10,000 and 100,000 queries on one image, for the attacks named, or all.
 
 The engine is the real one. The victim is a linear function in this process, which no attack can
 fool within ε, and the image is small, since a leak costs as much a query at any size.
 """
 
 import gc
+import sys
 
 import numpy as np
 import psutil
 
-from benchmarks.common import print_table
 from blackrange_attacker.attacks.ball import Ball
 from blackrange_attacker.attacks.definition import Attack, Conditions
 from blackrange_attacker.attacks.goal import Goal
 from blackrange_attacker.attacks.protocol import Budget, Task
-from blackrange_attacker.attacks.registry import all_attacks
+from blackrange_attacker.attacks.registry import all_attacks, find_attack
 from blackrange_attacker.engine.engine import Engine
 from blackrange_attacker.engine.trial import Trial
 from blackrange_shared.feedback import TOP_1, TopK
@@ -65,12 +65,10 @@ def megabytes(attack: Attack) -> list[float]:
 
 
 def main() -> None:
-    rows = (
-        [f"`{attack.name}`", *(f"{value:.1f}" for value in megabytes(attack))]
-        for attack in all_attacks().values()
-        if not attack.uses_surrogates and attack.name != "bayesopt"
-    )
-    print_table(["Attack", *(f"MB at {mark:,}" for mark in MARKS)], rows)
+    print(f"MB at {MARKS[0]:,} and {MARKS[1]:,} queries")
+    for attack in map(find_attack, sys.argv[1:] or all_attacks()):
+        if not attack.uses_surrogates and attack.name != "bayesopt":
+            print(f"{attack.name:12}", *(f"{mb:6.1f}" for mb in megabytes(attack)), flush=True)
 
 
 if __name__ == "__main__":

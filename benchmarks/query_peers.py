@@ -24,6 +24,7 @@ from blackrange_attacker.runs.folder import RunFolder
 from blackrange_shared.keys_file import read_keys
 
 BUDGET, CLASSES = 1000, 1000
+MOST_CALLS = 3 * BUDGET
 ORDERS = {"linf": np.inf, "l2": 2}
 
 
@@ -73,6 +74,11 @@ class CountedVictim:
 
     def _answer(self, image):
         self.calls += 1
+        if np.isnan(image).any():
+            # ART's L2 Square can divide by zero. The victim would refuse that, at no charge.
+            image = self.original[0]
+        if self.calls > MOST_CALLS:
+            raise Finished
         if (key := self._key(image)) not in self._answers:
             self._answers[key] = scores = self._scores(image)
             if scores.argmax() != self._label:
@@ -139,13 +145,11 @@ def foolbox_hopskipjump(victim, norm, eps):
     attack.run(model, torch.tensor(victim.original), labels)
 
 
-HOPSKIPJUMP_PEERS = {"Foolbox": foolbox_hopskipjump, "ART": art_hopskipjump}
 CASES = [
     ("square", "linf", 4 / 255, {"ART": art_square}),
     ("square", "l2", 5.0, {"ART": art_square}),
     ("simba", "l2", 5.0, {"ART": art_simba}),
-    ("hopskipjump", "l2", 20.0, HOPSKIPJUMP_PEERS),
-    ("hopskipjump", "linf", 16 / 255, HOPSKIPJUMP_PEERS),
+    ("hopskipjump", "l2", 20.0, {"Foolbox": foolbox_hopskipjump, "ART": art_hopskipjump}),
 ]
 
 
@@ -186,7 +190,8 @@ def main() -> None:
         query_runs.bench(options, MOBILENET, options.images, offset=100) as bench,
         scores_of(bench) as ask,
     ):
-        print_table(header, (row for case in CASES for row in compare(bench, ask, *case)))
+        for case in CASES:
+            print_table(header, compare(bench, ask, *case))
 
 
 if __name__ == "__main__":

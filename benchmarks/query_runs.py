@@ -38,10 +38,13 @@ class Bench:
     nips: Path
     out: Path
     access: Access
+    seed: int
 
     def run(self, name: str, *, float32: bool = False, **settings: Any) -> list[Result]:
         access = self.access.model_copy(update={"key_name": "float32" if float32 else None})
-        results = self._results(name, access, {"labels": self._labels} | settings)
+        results = self._results(
+            name, access, {"labels": self._labels, "seed": self.seed} | settings
+        )
         return [result for result in results if result.status != "skipped"]
 
     @cached_property
@@ -70,12 +73,14 @@ class Bench:
 
 
 @contextmanager
-def bench(options: argparse.Namespace, model: str, count: int, offset: int) -> Iterator[Bench]:
-    out = options.out / f"{model}-{count}-from-{offset}"
+def bench(
+    options: argparse.Namespace, model: str, count: int, offset: int, seed: int = 0
+) -> Iterator[Bench]:
+    out = options.out / f"{model}-{count}-from-{offset}{f'-seed-{seed}' if seed else ''}"
     out.mkdir(parents=True, exist_ok=True)
     (config := out / "victim.toml").write_text(_CONFIG)
     with local_victim(out / "victim", ["--config", str(config), "--model", model]) as victim:
-        yield Bench(model, count, offset, options.nips, out, victim.access)
+        yield Bench(model, count, offset, options.nips, out, victim.access, seed)
 
 
 def costs(results: list[Result]) -> list[float]:

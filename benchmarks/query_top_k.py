@@ -60,10 +60,11 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=30)
     parser.add_argument("--budget", type=int, default=FULL_BUDGET, help="for squeeze and square")
     parser.add_argument("--cut", type=float, default=4, help="baselines get this × our median")
+    parser.add_argument("--seed", type=int, default=0, help="also draws the targets")
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS)
     options = parser.parse_args()
     print_hardware()
-    with query_runs.bench(options, options.model, options.images, offset=100) as bench:
+    with query_runs.bench(options, options.model, options.images, 100, options.seed) as bench:
         ours = attack(bench, "squeeze", "top-1", options.budget)
         cut = math.ceil(options.cut * (censored_median(costs(ours)) or options.budget))
         rows = [row("squeeze", "top-1", ours, options.budget, cut)]
