@@ -81,7 +81,7 @@ def attack(
     ] = "auto",
     device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="For the surrogates.")] = "auto",
     batch: Annotated[
-        int | None, Option(help="The most images in a request.  [default: 32]")
+        int | None, Option(help="The most images in a request, memory allowing.  [default: 32]")
     ] = None,
     patience: Annotated[
         float | None, Option(help="Seconds to wait for a victim that is away.  [default: 30]")

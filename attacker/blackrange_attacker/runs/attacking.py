@@ -22,8 +22,8 @@ from blackrange_attacker.victim.client import Client
 from blackrange_shared.feedback import Feedback, Level
 from blackrange_shared.pictures import Pixels
 
-# Larger images travel in smaller batches, so that memory does not depend on the victim.
-_BATCH_BYTES = 5 << 20
+# Two such batches are in flight, which keeps the hungriest attack under 500 MB on any victim.
+_BATCH_BYTES = 24 * 224 * 224 * 3
 
 
 @dataclass(frozen=True)
