@@ -22,7 +22,7 @@ from blackrange_attacker.victim.client import Client
 from blackrange_shared.feedback import Feedback, Level
 from blackrange_shared.pictures import Pixels
 
-# Two such batches are in flight, which keeps the hungriest attack under 500 MB on any victim.
+# Two such batches are in flight. At 224 pixels that keeps the hungriest attack under 500 MB.
 _BATCH_BYTES = 24 * 224 * 224 * 3
 
 

@@ -8,9 +8,10 @@ from pydantic import PositiveInt
 
 from blackrange_attacker.attacks.definition import Conditions, Method, Overrides, keyword_parameters
 from blackrange_attacker.attacks.hybrid.warm_start import warm_start
+from blackrange_attacker.attacks.parts.parameters import Area
 from blackrange_attacker.attacks.protocol import Budget, Search, Task
 from blackrange_attacker.attacks.registry import find_attack, require_suitable
-from blackrange_attacker.attacks.scores.square import Area, square_from
+from blackrange_attacker.attacks.scores.square import square_from
 from blackrange_shared.feedback import NONE
 
 _STAGE_PREFIX = "transfer."

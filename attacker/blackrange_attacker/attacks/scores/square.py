@@ -4,7 +4,7 @@ from itertools import count
 
 import numpy as np
 
-from blackrange_attacker.attacks.parts.parameters import Area as Area
+from blackrange_attacker.attacks.parts.parameters import Area
 from blackrange_attacker.attacks.parts.squares import paint_square, scheduled_area
 from blackrange_attacker.attacks.protocol import Search, Task
 from blackrange_attacker.attacks.scores.square_l2 import square_l2
