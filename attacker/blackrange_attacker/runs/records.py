@@ -6,21 +6,23 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from blackrange_attacker.attacks.ball import Norm
+from blackrange_attacker.attacks.definition import Family
 from blackrange_attacker.attacks.goal import Goal
 from blackrange_attacker.attacks.protocol import Budget
-from blackrange_attacker.runs.settings import DataQuality
+from blackrange_attacker.runs.settings import DataQuality, DataQuantity
 from blackrange_shared.feedback import Level
 from blackrange_shared.wire import ModelInfo
 
 FORMAT_VERSION = 1
 
 Status = Literal["success", "failure", "skipped", "error"]
+TargetRule = Literal["file", "random", "at-hand", "plan"]
 
 
 class ThreatModel(BaseModel):
     feedback: Level
     data_quality: DataQuality
-    data_quantity: Literal["insufficient", "sufficient"]
+    data_quantity: DataQuantity
     surrogates: list[str]
     targeted: bool
     norm: Norm
@@ -28,6 +30,23 @@ class ThreatModel(BaseModel):
     eps: float
     pixels: Literal["uint8", "float32"]
     budget: Budget
+
+
+class DataRecord(BaseModel):
+    """The attacker's auxiliary data."""
+
+    images: int
+    digest: str
+    # Whether the cell is the user's word, and not a scenario's manifest.
+    declared: bool
+    scenario: str | None = None
+
+
+class Learning(BaseModel):
+    """What the attacker does once, before the first image."""
+
+    method: str
+    parameters: dict[str, Any]
 
 
 class Experiment(BaseModel):
@@ -40,11 +59,19 @@ class Experiment(BaseModel):
     victim: ModelInfo
     also_scored_on: list[ModelInfo]
     surrogates: list[dict[str, Any]]
-    targets: Literal["file", "random", "at-hand"] | None
+    targets: TargetRule | None
     past_eps: bool
     checkpoints: int | None
     # A hash of the files, labels and targets.
     inputs: str
+    # With data and no learning, the run is the baseline that ignores the data.
+    data: DataRecord | None = None
+    learning: Learning | None = None
+    # The victim's defences as the attacker's key meets them, and the attacker's counter-moves.
+    defences: list[dict[str, Any]] = []
+    adapt: list[str] = []
+    # The attack learns from one image for the next.
+    order_dependent: bool = False
 
 
 class Subject(BaseModel):
@@ -137,6 +164,9 @@ class Totals(BaseModel):
     queries: int = 0
     abandoned_queries: int = 0
     referee_queries: int = 0
+    # Learning, which all images share. The seconds are those first measured, if it was cached.
+    one_off_queries: int = 0
+    one_off_seconds: float = 0
     # What `/v1/usage` of the attacker's key rose by. It includes a referee with no key of its own.
     queries_on_key: int = 0
     local_seconds: float = 0
@@ -156,6 +186,12 @@ class Sitting(BaseModel):
     referee_key: str
     # Whether the victim worked while the attack's clock ran. On one machine that inflates it.
     overlapped: bool
+    # Other work kept the attack from its cores, or it ran on a cluster. Its times are inflated.
+    contended: bool = False
+    # The key's images a second, and the price of a query.
+    rate: float | None = None
+    price: float | None = None
+    counted_by: Literal["ledger", "client"] = "ledger"
     versions: dict[str, str]
     hardware: dict[str, str | int]
 
@@ -165,6 +201,13 @@ class Run(Experiment):
 
     format_version: int = FORMAT_VERSION
     finished: bool = False
+    name: str | None = None
+    family: Family
+    # The least that the attack needs for this run's goal.
+    least_feedback: Level
+    # Why `auto` chose this attack.
+    choice: str | None = None
+    learnt_surrogates: list[dict[str, Any]] = []
     # As the user gave them.
     settings: dict[str, Any]
     sittings: list[Sitting] = []

@@ -91,7 +91,13 @@ def _earlier_run(folder: RunFolder, setup: Setup) -> Run | None:
 def _new_run(folder: RunFolder, setup: Setup, settings: Settings, observer: Observer) -> Run:
     screening = Screening(setup.selection, setup.referee, setup.victims, settings.seed)
     folder.write_plan(screening.plan(observer.screened))
-    return Run(**dict(setup.experiment), settings=settings.model_dump(mode="json"))
+    return Run(
+        **dict(setup.experiment),
+        name=settings.name,
+        family=setup.attack.family,
+        least_feedback=setup.attack.least_feedback(settings.goal),
+        settings=settings.model_dump(mode="json"),
+    )
 
 
 def _changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:

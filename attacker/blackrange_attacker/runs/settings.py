@@ -13,6 +13,7 @@ from blackrange_shared.feedback import Level
 from blackrange_shared.strict import StrictModel
 
 DataQuality = Literal["none", "partial", "complete"]
+DataQuantity = Literal["insufficient", "sufficient"]
 Targets = Literal["auto", "file", "random", "at-hand"]
 
 
@@ -27,6 +28,9 @@ class Settings(StrictModel):
     label_base: Literal[0, 1] | None = None
     limit: PositiveInt | None = None
     offset: NonNegativeInt = 0
+    count: PositiveInt | None = None
+    plan: Path | None = None
+    name: str | None = None
 
     feedback: Level | None = None
     targeted: bool = False
@@ -41,7 +45,11 @@ class Settings(StrictModel):
     seed: NonNegativeInt = 0
 
     surrogates: tuple[str, ...] = ()
+    data: Path | None = None
     data_quality: DataQuality | None = None
+    data_quantity: DataQuantity | None = None
+    learn: str | None = None
+    adapt: tuple[str, ...] = ()
     also_score: tuple[str, ...] = ()
     checkpoints: NonNegativeInt | None = None
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
