@@ -61,6 +61,16 @@ class Access(StrictModel):
             ),
         )
 
+    def best_feedback(self, connection: Connection, model: str) -> Level:
+        """The richest feedback that a key at hand gets from `model`."""
+        clients = [each for each in self._attackers(connection) if each.usage.may_use(model)]
+        if not clients:
+            raise UsageError(f"Besides the referee's, no key at hand may use {model}.")
+        best = max(clients, key=lambda client: client.usage.feedback.richness)
+        if (level := best.usage.feedback).k < (classes := best.details(model).classes):
+            return level
+        return Level("top-k", classes - 1)
+
     def referee(self, connection: Connection) -> Client | None:
         secret = self.referee_key or (self.keys_file and read_keys(self.keys_file).get(REFEREE))
         return Client(connection, secret) if secret else None

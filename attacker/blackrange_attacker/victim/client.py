@@ -3,7 +3,8 @@
 import uuid
 from collections.abc import Sequence
 from copy import copy
-from typing import Self, TypeVar
+from dataclasses import dataclass
+from typing import Literal, Self, TypeVar
 from urllib.parse import quote
 
 import numpy as np
@@ -21,6 +22,16 @@ _Document = TypeVar("_Document", bound=BaseModel)
 _NPY_HEADER_BYTES = 128
 
 
+@dataclass(frozen=True)
+class Terms:
+    """What a query costs, and who counts it."""
+
+    # Images a second.
+    rate: float | None
+    price: float | None
+    counted_by: Literal["ledger", "client"]
+
+
 class Client:
     def __init__(self, connection: Connection, secret: str) -> None:
         self.connection = connection
@@ -30,6 +41,7 @@ class Client:
         self._authorization = {"Authorization": f"Bearer {secret}"}
         # As it was when this client was made.
         self.usage = self._get("/v1/usage", Usage)
+        self.terms = Terms(self.usage.rate, price=None, counted_by="ledger")
 
     def twin(self) -> Self:
         """The same key, with a tally of its own."""
