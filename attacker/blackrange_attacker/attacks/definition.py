@@ -3,9 +3,9 @@
 import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, get_type_hints
+from typing import Any, Literal, Protocol, Self, get_type_hints
 
 import numpy as np
 from pydantic import ValidationError, create_model
@@ -31,6 +31,15 @@ class Conditions:
     integer: bool
 
 
+class Memory(Protocol):
+    """What an attack carries from one image to the next. Its results then depend on their order."""
+
+    def save(self) -> bytes: ...
+
+    def load(self, saved: bytes) -> None:
+        """Called on a resume, after the method's `prepare`."""
+
+
 @dataclass(frozen=True)
 class Method:
     """An attack with its parameters set."""
@@ -40,6 +49,8 @@ class Method:
     parameters: Mapping[str, Any]
     # Given the loaded surrogates before any query, to refine them or to refuse them.
     prepare: Callable[[Any], None] | None = None
+    # If set, images are attacked one at a time, and this is saved with each.
+    memory: Memory | None = None
 
 
 Builder = Callable[[Overrides, Conditions], Method]
@@ -60,12 +71,20 @@ class Attack:
     budget: Budget
     # Whether a targeted run starts from an image of the target class.
     needs_start: bool = False
+    # Set where richer feedback does away with that need.
+    startless_feedback: Level | None = None
     # Whether it shrinks a distance, and so gains from running on past ε.
     shrinks: bool = False
 
     @property
     def uses_surrogates(self) -> bool:
         return self.family in ("transfer", "hybrid")
+
+    def under(self, feedback: Level) -> Self:
+        """The attack as it is with this feedback."""
+        if self.startless_feedback and feedback.covers(self.startless_feedback):
+            return replace(self, needs_start=False)
+        return self
 
     def least_feedback(self, goal: GoalKind) -> Level:
         return (self.untargeted_feedback if goal == "untargeted" else None) or self.feedback

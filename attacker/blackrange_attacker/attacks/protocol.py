@@ -19,7 +19,7 @@ from typing import Any, Protocol, TypeVar
 
 from blackrange_attacker.attacks.ball import Ball, Norm
 from blackrange_attacker.attacks.goal import Goal
-from blackrange_shared.feedback import Level
+from blackrange_shared.feedback import Feedback, Level
 from blackrange_shared.pictures import Pixels
 
 
@@ -66,6 +66,14 @@ class Iterate:
 
 
 @dataclass(frozen=True, eq=False)
+class HeadStart:
+    """A picture in the ball that an earlier stage made, and the victim's answer to it."""
+
+    picture: Pixels
+    answer: Feedback
+
+
+@dataclass(frozen=True, eq=False)
 class Task:
     """All that an attack knows about one image."""
 
@@ -80,6 +88,8 @@ class Task:
     pool: Sequence[Pixels] = ()
     # Whether the attack goes on after success, to make the distance as small as it can.
     past_eps: bool = False
+    # Where a query attack begins, in place of its own first guess.
+    head_start: HeadStart | None = None
 
     @property
     def original(self) -> Pixels:
