@@ -3,13 +3,15 @@
 from enum import StrEnum
 from typing import Annotated
 
-from pydantic import BaseModel, Field, PositiveInt
+from pydantic import BaseModel, Field, JsonValue, PositiveInt
 
 from blackrange_shared.feedback import Level
 from blackrange_shared.strict import StrictModel
 
 NPY = "application/x-npy"
 PROBLEM_JSON = "application/problem+json"
+# In place of a label that a defence withholds.
+NO_LABEL = -1
 
 
 class Policy(BaseModel):
@@ -60,15 +62,32 @@ class ModelList(BaseModel):
     models: list[ModelInfo]
 
 
+class DefenceInfo(BaseModel):
+    name: str
+    parameters: dict[str, JsonValue]
+
+
+class Defences(BaseModel):
+    """What stands between one key and one model. Only the referee is told."""
+
+    defences: list[DefenceInfo]
+    random: bool = Field(description="Whether one image can get different answers by chance")
+    order_dependent: bool = Field(description="Whether an answer depends on earlier queries")
+    suspected: int = Field(description="The key's images that a detector has flagged so far")
+
+
 class ProblemType(StrEnum):
     """Stable names of refusals. They are also the `reason` label of the refusals metric."""
 
     BAD_KEY = "bad-key"
     FEEDBACK_FORBIDDEN = "feedback-forbidden"
     MODEL_FORBIDDEN = "model-forbidden"
+    REFEREE_ONLY = "referee-only"
+    UNKNOWN_KEY = "unknown-key"
     UNKNOWN_MODEL = "unknown-model"
     UNKNOWN_ROUTE = "unknown-route"
     WRONG_METHOD = "wrong-method"
+    TOO_SLOW = "too-slow"
     TOO_LARGE = "too-large"
     UNSUPPORTED_MEDIA_TYPE = "unsupported-media-type"
     BAD_INPUT = "bad-input"
