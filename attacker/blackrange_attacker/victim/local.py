@@ -45,7 +45,7 @@ def local_victim(folder: Path, options: Sequence[str]) -> Iterator[LocalVictim]:
         while True:
             has_ended = process.poll() is not None
             text = log.read_text(errors="replace")
-            if urls := re.search(r"Metrics on (\S+)\n.*Serving on (\S+)\n", text):
+            if urls := re.search(r'Metrics on ([^\s"]+).*Serving on ([^\s"]+)[\s"]', text, re.S):
                 break
             if has_ended:
                 raise BlackrangeError(f"The victim did not start:\n{text[-2000:]}")
