@@ -13,14 +13,15 @@ from blackrange_shared.models.classifier import Classifier
 
 
 def load_classifier(name: str) -> Classifier:
-    """`name` is a timm name, `torchvision:NAME/WEIGHTS`, `hf:REPO` or `file:PATH.py:FUNCTION`."""
+    """`name` is a timm name, `torchvision:NAME/WEIGHTS`, `hf:REPO`, `file:PATH.py:FUNCTION`
+    or `trained:DIR`."""
     prefix, _, rest = name.partition(":")
     try:
         return _SOURCES[prefix](rest) if prefix in _SOURCES else _from_timm(name)
     except BlackrangeError:
         raise
     except Exception as error:  # each library has its own errors for a failed download
-        offline = os.environ.get("HF_HUB_OFFLINE") and prefix != "file"
+        offline = os.environ.get("HF_HUB_OFFLINE") and prefix not in ("file", "trained")
         hint = "\nHF_HUB_OFFLINE is set: download it first, with `fetch`." if offline else ""
         raise BlackrangeError(f"Cannot load the model {name!r}: {error}{hint}") from error
 
@@ -119,6 +120,12 @@ def _from_file(reference: str) -> Classifier:
     return classifier
 
 
+def _from_training(folder: str) -> Classifier:
+    from blackrange_shared.training.trained import load_trained
+
+    return load_trained(Path(folder))
+
+
 def _imagenet_classes(subset: str) -> tuple[list[str], list[str]]:
     from timm.data import ImageNetInfo
 
@@ -139,4 +146,5 @@ _SOURCES: dict[str, Callable[[str], Classifier]] = {
     "torchvision": _from_torchvision,
     "hf": _from_hugging_face,
     "file": _from_file,
+    "trained": _from_training,
 }

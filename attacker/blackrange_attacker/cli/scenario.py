@@ -1,0 +1,48 @@
+"""`blackrange scenario`."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from blackrange_shared.errors import UsageError, explain
+
+
+def scenario(
+    file: Annotated[Path, Argument(help="A TOML file with a [scenario] table, such as a sweep.")],
+    out: Annotated[Path, Option(help="The folder to lay it out in.")],
+) -> None:
+    """Split labelled images among a victim, a test and attackers, with a known overlap."""
+    from pydantic import ValidationError
+    from rich.table import Table
+
+    from blackrange_attacker.cli.progress import plain_console
+    from blackrange_attacker.data.manifest import read_manifest
+    from blackrange_attacker.data.scenario import ScenarioSpec, build_scenario
+
+    try:
+        table = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("scenario")
+    except (OSError, ValueError) as error:
+        raise UsageError(f"Cannot read {file}: {error}") from None
+    if not isinstance(table, dict):
+        raise UsageError(f"{file} has no [scenario] table.")
+    try:
+        spec = ScenarioSpec.model_validate(table).relative_to(file.parent)
+    except ValidationError as error:
+        raise UsageError(f"{file}: {explain(error)}") from None
+    build_scenario(spec, out)
+
+    shown = Table("Folder", "Images", "Cell", "Shared classes", "Shared images", box=None)
+    for part in ("victim", "test", *spec.sets):
+        if (manifest := read_manifest(out / part)) is None:
+            raise UsageError(f"{out / part} has lost its manifest. Give another --out.")
+        cells = [part, f"{manifest.images:,}"]
+        if overlap := manifest.overlap:
+            cells += [
+                f"{overlap.quality}/{overlap.quantity}",
+                f"{len(overlap.shared_classes)} of {len(manifest.victim_classes)}",
+                f"{overlap.shared_images:,}",
+            ]
+        shown.add_row(*cells)
+    plain_console().print(shown)

@@ -1,0 +1,83 @@
+"""Every way of learning by name: what it needs, and its parameters."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveInt
+
+from blackrange_shared.strict import StrictModel
+from blackrange_shared.training.recipe import Architecture, Rate, Strength, Width
+
+
+class Training(StrictModel):
+    steps: PositiveInt = 400
+    batch: Annotated[int, Field(ge=1, le=4096)] = 64
+    rate: Rate = 0.01
+
+
+class FromScratch(Training):
+    architecture: Architecture = "strided"
+    width: Width = 16
+
+
+class Train(FromScratch):
+    jitter: Strength = 1
+    # Adversarial training at this share of the run's ε, which smooths the gradients.
+    robustness: Annotated[float, Field(ge=0, le=1)] = 0
+
+
+class Shallow(Train):
+    architecture: Architecture = "shallow"
+    steps: PositiveInt = 200
+    jitter: Strength = 1.5
+
+
+class FineTune(Training):
+    steps: PositiveInt = 100
+    batch: Annotated[int, Field(ge=1, le=4096)] = 16
+    rate: Rate = 0.0005
+    jitter: Strength = 1
+
+
+class Generator(Train):
+    generator_steps: PositiveInt = 600
+
+
+class LabelMap(Train):
+    queries: PositiveInt = 500
+
+
+class Extract(FromScratch):
+    queries: PositiveInt = 4000
+    rounds: Annotated[int, Field(ge=1, le=100)] = 4
+    # In each round.
+    steps: PositiveInt = 200
+    temperature: Annotated[float, Field(ge=1)] = 4
+
+
+class Synthesise(Extract):
+    grey: bool = False
+
+
+@dataclass(frozen=True)
+class Kind:
+    parameters: type[Training]
+    # `module:function` in this package, imported when it is run.
+    function: str
+    data: Literal["labelled", "any", "unused"]
+    queries: bool = False
+    pretrained: Literal["needed", "optional", "unused"] = "unused"
+
+
+LESSONS = {
+    "shallow": Kind(Shallow, "supervised:train", "labelled"),
+    "train": Kind(Train, "supervised:train", "labelled"),
+    "fine-tune": Kind(FineTune, "supervised:fine_tune", "labelled", pretrained="needed"),
+    "generator": Kind(Generator, "generator:learn", "any", pretrained="optional"),
+    "label-map": Kind(LabelMap, "label_map:learn", "any", queries=True, pretrained="optional"),
+    "extract": Kind(Extract, "extraction:extract", "any", queries=True, pretrained="optional"),
+    "invert": Kind(Extract, "extraction:invert", "any", queries=True, pretrained="optional"),
+    "synthesise": Kind(
+        Synthesise, "extraction:synthesise", "unused", queries=True, pretrained="optional"
+    ),
+}

@@ -1,0 +1,68 @@
+"""What is known of each image's class, from a bare label to a full vector, and one loss for all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from blackrange_shared.feedback import Feedback, FullVector, TopK
+
+# Stands for the logarithm of zero, and keeps gradients finite.
+_IMPOSSIBLE = -1e4
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """For each image, k classes and their probabilities. The other classes share what is left,
+    in a way that is not known."""
+
+    labels: NDArray[np.int64]
+    probabilities: NDArray[np.float64]
+
+    @classmethod
+    def certain(cls, labels: NDArray[np.int64]) -> Self:
+        return cls(labels[:, None], np.ones((len(labels), 1)))
+
+    @classmethod
+    def answered(cls, answers: Sequence[Feedback]) -> Self:
+        labels, probabilities = zip(*map(_shown, answers), strict=True)
+        return cls(np.array(labels, np.int64), np.array(probabilities, np.float64))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            np.concatenate([part.labels for part in parts]),
+            np.concatenate([part.probabilities for part in parts]),
+        )
+
+    def loss(self, logits: Tensor, rows: NDArray[np.int64], temperature: float = 1) -> Tensor:
+        """Cross-entropy over k + 1 outcomes: each class shown, and all the others as one.
+
+        So the remaining mass is neither dropped nor spread evenly. A hidden class is only kept
+        from passing the last one shown, which is all that an answer says of it.
+        """
+        labels, shown = torch.from_numpy(self.labels[rows]), self.probabilities[rows]
+        rest = (1 - shown.sum(1, keepdims=True)).clip(min=0)
+        if shown.shape[1] == logits.shape[1]:
+            rest[:] = 0
+        softened = np.hstack([shown, rest]) ** (1 / temperature)
+        wanted = torch.from_numpy(softened / softened.sum(1, keepdims=True)).float()
+
+        seen, hidden = logits.gather(1, labels), logits.scatter(1, labels, _IMPOSSIBLE)
+        outcomes = torch.cat([seen, hidden.logsumexp(1, keepdim=True)], 1) / temperature
+        overtaking = (hidden.amax(1) - seen.amin(1)).relu() / temperature
+        # A certain label has no such bound to add: its cross-entropy keeps it on top.
+        overtaking = overtaking * torch.from_numpy(rest[:, 0] > 0)
+        return (overtaking - (wanted * outcomes.log_softmax(1)).sum(1)).mean()
+
+
+def _shown(answer: Feedback) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    if isinstance(answer, FullVector):
+        return np.arange(len(answer.probabilities)), answer.probabilities
+    if isinstance(answer, TopK):
+        return answer.labels, answer.probabilities
+    return np.array([answer.label]), np.ones(1)
