@@ -1,7 +1,7 @@
 """How much a victim tells about an image, and the three kinds of answer."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
@@ -61,13 +61,22 @@ FULL_VECTOR = Level("full-vector")
 
 
 @dataclass(frozen=True, slots=True)
-class HardLabel:
+class _Answer:
+    # The victim gave no answer for this image, and this one stands in for it.
+    refused: bool = field(default=False, kw_only=True)
+
+
+@dataclass(frozen=True, slots=True)
+class HardLabel(_Answer):
     label: int
 
 
 @dataclass(frozen=True, slots=True)
-class TopK:
-    """The k likeliest classes, best first. The probabilities are not renormalised."""
+class TopK(_Answer):
+    """The k likeliest classes, best first. The probabilities are not renormalised.
+
+    Where the victim lists fewer, the last places have the label -1 and the probability 0.
+    """
 
     labels: NDArray[np.int64]
     probabilities: NDArray[np.float64]
@@ -78,7 +87,7 @@ class TopK:
 
 
 @dataclass(frozen=True, slots=True)
-class FullVector:
+class FullVector(_Answer):
     probabilities: NDArray[np.float64]
 
     @property

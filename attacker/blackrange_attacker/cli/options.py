@@ -14,7 +14,17 @@ if TYPE_CHECKING:
 
 _Model = TypeVar("_Model", bound="BaseModel")
 
-Url = Annotated[str, Option(envvar="BLACKRANGE_URL", help="The victim, as http://HOST:PORT.")]
+Url = Annotated[
+    str | None, Option(envvar="BLACKRANGE_URL", help="The victim, as http://HOST:PORT.")
+]
+Api = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A TOML file that describes your own API, in place of --url."),
+]
+MetricsPort = Annotated[
+    int | None, Option(min=1, max=65535, help="Serve the run's Prometheus metrics on this port.")
+]
+MetricsHost = Annotated[str, Option(help="The address of --metrics-port.")]
 Key = Annotated[str | None, Option(envvar="BLACKRANGE_KEY", help="The attacker's secret.")]
 RefereeKey = Annotated[
     str | None,
@@ -39,8 +49,11 @@ def access_from(context: Context, options: dict[str, Any]) -> "Access":
         source = context.get_parameter_source(name)
         return source is not None and source.name == "COMMANDLINE"
 
-    if is_typed("keys_file"):  # which then outranks a key that lingers in the environment
-        options = options | {name: None for name in ("key", "referee_key") if not is_typed(name)}
+    # What is typed outranks what lingers in the environment.
+    outranked = ["key", "referee_key"] if is_typed("keys_file") else []
+    if options.get("api"):
+        outranked = ["url", "keys_file", "key", "referee_key"]
+    options = options | {name: None for name in outranked if not is_typed(name)}
     return from_options(Access, options)
 
 

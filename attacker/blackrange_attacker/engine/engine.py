@@ -8,8 +8,8 @@ from typing import Protocol
 
 from blackrange_attacker.attacks.protocol import Surrogates
 from blackrange_attacker.engine.trial import Trial
+from blackrange_attacker.victim.client import Answer
 from blackrange_shared.errors import BlackrangeError
-from blackrange_shared.feedback import Feedback
 from blackrange_shared.pictures import Pixels
 
 _Query = tuple[Trial, Pixels]
@@ -18,7 +18,7 @@ _Query = tuple[Trial, Pixels]
 class Oracle(Protocol):
     """The victim, as the attacker's key sees it."""
 
-    def ask(self, images: Sequence[Pixels]) -> Sequence[Feedback]: ...
+    def ask(self, images: Sequence[Pixels]) -> Sequence[Answer]: ...
 
     def largest_batch(self) -> int: ...
 
@@ -29,7 +29,10 @@ class Oracle(Protocol):
 
 class Engine:
     """With `overlap`, a second request is in the air while the first one's answers are worked on,
-    so neither side waits for the other. Without it the victim is idle whenever an attack runs."""
+    so neither side waits for the other. Without it the victim is idle whenever an attack runs.
+
+    `kept_back` queries of the quota are left for each image, for a referee that shares the key.
+    """
 
     def __init__(
         self,
@@ -39,15 +42,17 @@ class Engine:
         images_in_flight: int,
         batch: int,
         overlap: bool,
+        kept_back: int = 0,
     ) -> None:
         self.waiting_seconds = 0.0
         self._oracle = oracle
         self._surrogates = surrogates
         self._images_in_flight = images_in_flight
         self._batch = batch
+        self._kept_back = kept_back
         self._depth = 2 if overlap else 1
         self._active: deque[Trial] = deque()
-        self._in_air: deque[tuple[list[_Query], Future[Sequence[Feedback]]]] = deque()
+        self._in_air: deque[tuple[list[_Query], Future[Sequence[Answer]]]] = deque()
 
     def run(self, trials: Iterator[Trial]) -> Generator[Trial, None, None]:
         """Yields each trial as it ends. Closing it waits for the requests in the air."""
@@ -58,7 +63,7 @@ class Engine:
                         self._send(senders)
                         if self._in_air:
                             self._receive()
-                            if self._depth > 1:
+                            if self._depth > 1 and not self._is_rationed():
                                 self._send(senders)
                     for trial in [trial for trial in self._active if trial.settled]:
                         self._active.remove(trial)
@@ -79,8 +84,30 @@ class Engine:
         left = self._oracle.quota_left() if self._oracle and self._active else None
         if left is None:
             return True
-        promised = sum(trial.queries_left for trial in self._active)
+        promised = sum(trial.queries_left + self._kept_back for trial in self._active)
+        promised += self._kept_back + self._queries_in_air
         return left - promised >= (self._active[0].task.budget.queries or left + 1)
+
+    @property
+    def _queries_in_air(self) -> int:
+        """The quota may not show them yet."""
+        return sum(len(queries) for queries, _ in self._in_air)
+
+    def _is_rationed(self) -> bool:
+        """If so, ended trials are handed over before a spent quota can stop the run."""
+        return bool(self._kept_back) and any(trial.settled for trial in self._active)
+
+    def _room(self, oracle: Oracle) -> int:
+        room = min(self._batch, oracle.largest_batch())
+        if not self._kept_back or (left := oracle.quota_left()) is None:
+            return room
+        spare = left - self._queries_in_air - self._kept_back * len(self._active)
+        if spare <= 0 and not self._in_air:
+            raise BlackrangeError(
+                f"The quota or cap is spent, but for {max(left, 0)} queries kept for confirming a "
+                "success. Raise the key's quota, or max_queries in an API file."
+            )
+        return min(room, spare)
 
     def _serve_locally(self) -> bool:
         waiting = [(trial, trial.local_request) for trial in self._active if trial.local_request]
@@ -104,7 +131,9 @@ class Engine:
         while len(self._in_air) < self._depth and any(trial.has_query for trial in self._active):
             if self._oracle is None:
                 raise BlackrangeError("The attack sent a query, but this run has no feedback.")
-            queries = self._gather(min(self._batch, self._oracle.largest_batch()))
+            if (room := self._room(self._oracle)) <= 0:
+                return
+            queries = self._gather(room)
             pictures = [picture for _, picture in queries]
             self._in_air.append((queries, senders.submit(self._oracle.ask, pictures)))
 
@@ -127,5 +156,5 @@ class Engine:
         answers = reply.result()
         self.waiting_seconds += perf_counter() - started
         self._in_air.popleft()
-        for (trial, picture), feedback in zip(queries, answers, strict=True):
-            trial.give_feedback(picture, feedback)
+        for (trial, picture), answer in zip(queries, answers, strict=True):
+            trial.give_feedback(picture, answer)

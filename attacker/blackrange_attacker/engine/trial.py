@@ -12,11 +12,16 @@ from blackrange_attacker.attacks.protocol import Iterate, LocalRequest, Search, 
 from blackrange_attacker.engine.checkpoints import Checkpoints, Snapshot
 from blackrange_attacker.engine.evidence import Confirm, Evidence
 from blackrange_attacker.engine.sent import as_sent
+from blackrange_attacker.engine.stand_in import stand_in
+from blackrange_attacker.victim.client import Answer, Withheld
 from blackrange_shared.errors import BlackrangeError
 from blackrange_shared.feedback import Feedback
 from blackrange_shared.pictures import Pixels
 
 log = logging.getLogger(__name__)
+
+# The model's failures cost nothing, but each one takes several requests to find.
+_MOST_FAILURES = 10
 
 
 class Trial:
@@ -39,6 +44,8 @@ class Trial:
         self.checkpoints = checkpoints
         self.evidence = Evidence(task, confirm)
         self.queries = 0
+        # Of those, the ones that the victim charged for and did not answer.
+        self.refused = 0
         self.seconds = 0.0
         self.iterations = 0
         self.local_request: LocalRequest | None = None
@@ -56,6 +63,7 @@ class Trial:
         self._rest: Iterator[Pixels] | None = None
         self._answers: list[Feedback] | None = None
         self._awaited = 0
+        self._failures = 0
         self._guarded(self._resume, None)
 
     @property
@@ -80,9 +88,14 @@ class Trial:
             self._guarded(self._draw, self._rest)
         return picture
 
-    def give_feedback(self, picture: Pixels, feedback: Feedback) -> None:
+    def give_feedback(self, picture: Pixels, answer: Answer) -> None:
         self._awaited -= 1
-        self.evidence.weigh(picture, feedback)
+        if isinstance(answer, Withheld):
+            self._note(answer)
+            feedback = stand_in(self.task)
+        else:
+            feedback = answer
+            self.evidence.weigh(picture, feedback)
         if self._answers is not None:
             self._answers.append(feedback)
         if self.ended or self._awaited or self.has_query:
@@ -90,6 +103,8 @@ class Trial:
         self.evidence.note_cost(self.queries, self.seconds)
         if self.evidence.success and not self.task.past_eps:
             self._end(None)
+        elif self._failures >= _MOST_FAILURES:
+            self._end(f"the model failed on {self._failures} of its queries")
         elif self.queries_left <= 0:
             self._end("the query budget is spent")
         else:
@@ -99,6 +114,15 @@ class Trial:
         self.local_request = None
         self.seconds += seconds
         self._guarded(self._resume, answer)
+
+    def _note(self, withheld: Withheld) -> None:
+        self._failures += withheld.cause == "failed"
+        if withheld.charged:
+            self.refused += 1
+        else:
+            # It keeps its place in the budget, so that no result depends on when this is learnt.
+            self.queries -= 1
+            self._most_queries -= 1
 
     def _guarded(self, step: Callable[[Any], None], argument: Any) -> None:
         """A fault in an attack costs one image, not the run."""

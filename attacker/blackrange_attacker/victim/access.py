@@ -8,6 +8,10 @@ from pydantic import Field, NonNegativeFloat, model_validator
 
 from blackrange_attacker.victim.client import Client
 from blackrange_attacker.victim.connection import PATIENCE_SECONDS, Connection, Refused
+from blackrange_attacker.victim.own_api.client import ApiClient
+from blackrange_attacker.victim.own_api.connection import ApiConnection
+from blackrange_attacker.victim.own_api.description import read_api
+from blackrange_attacker.victim.range_client import RangeClient
 from blackrange_shared.errors import BlackrangeError, UsageError, suggest
 from blackrange_shared.feedback import Level
 from blackrange_shared.keys_file import REFEREE, Secret, read_keys
@@ -16,11 +20,15 @@ from blackrange_shared.wire import ProblemType
 
 
 class Access(StrictModel):
-    """The victim's URL and the keys to it. None of the keys is ever written to a run folder."""
+    """A blackrange server's URL and the keys to it, or else the file that describes another API.
+
+    No key is ever written to a run folder.
+    """
 
     model_config = StrictModel.model_config | {"hide_input_in_errors": True}
 
-    url: str
+    url: str | None = None
+    api: Path | None = None
     key: Secret | None = Field(default=None, repr=False)
     referee_key: Secret | None = Field(default=None, repr=False)
     keys_file: Path | None = None
@@ -28,15 +36,28 @@ class Access(StrictModel):
     patience: NonNegativeFloat = PATIENCE_SECONDS
 
     @model_validator(mode="after")
-    def _has_a_key(self) -> Self:
+    def _is_coherent(self) -> Self:
+        if self.api:
+            if self.url or self.key or self.referee_key or self.keys_file or self.key_name:
+                raise ValueError("--api takes the place of --url and the keys")
+            return self
+        if not self.url:
+            raise ValueError("give --url, or --api for an API of your own")
         if not (self.key or self.referee_key or self.keys_file):
             raise ValueError("give --keys-file, --key or the variable BLACKRANGE_KEY")
         if self.key_name and not self.keys_file:
             raise ValueError("--key-name needs --keys-file")
         return self
 
+    @property
+    def own_model(self) -> str | None:
+        """The name of the one model behind `api`."""
+        return read_api(self.api).name if self.api else None
+
     def connect(self) -> Connection:
-        return Connection(self.url, self.patience)
+        if self.api:
+            return ApiConnection(read_api(self.api), self.patience)
+        return Connection(self.url or "", self.patience)
 
     def attacker(self, connection: Connection, feedback: Level, model: str) -> Client:
         """The weakest key that covers `feedback`."""
@@ -46,6 +67,9 @@ class Access(StrictModel):
             for client in clients
             if client.usage.feedback.covers(feedback) and client.usage.may_use(model)
         ]
+        if not able and self.api:
+            given = clients[0].usage.feedback
+            raise UsageError(f"{self.api} gives {given} feedback, not {feedback}; see --feedback.")
         if not able:
             held = ", ".join(f"{client.usage.key} ({client.usage.feedback})" for client in clients)
             raise UsageError(
@@ -73,24 +97,32 @@ class Access(StrictModel):
 
     def referee(self, connection: Connection) -> Client | None:
         secret = self.referee_key or (self.keys_file and read_keys(self.keys_file).get(REFEREE))
-        return Client(connection, secret) if secret else None
+        if not secret:
+            return None
+        if (client := RangeClient(connection, secret)).usage.key != REFEREE:
+            # Only that key can meet the defences of the attacker's.
+            raise UsageError(f"The referee's secret is that of the key {client.usage.key!r}.")
+        return client
 
     def _attackers(self, connection: Connection) -> Iterator[Client]:
+        if isinstance(connection, ApiConnection):
+            yield ApiClient(connection)
+            return
         if self.key and not self.key_name:
-            yield Client(connection, self.key)
+            yield RangeClient(connection, self.key)
             return
         keys = read_keys(self.keys_file) if self.keys_file else {}
         if self.key_name:
             if self.key_name not in keys:
                 hint = suggest(self.key_name, keys)
                 raise UsageError(f"{self.keys_file} has no key {self.key_name!r}.{hint}")
-            yield Client(connection, keys[self.key_name])
+            yield RangeClient(connection, keys[self.key_name])
             return
         keys.pop(REFEREE, None)
         unknown = 0
         for secret in keys.values():
             try:
-                yield Client(connection, secret)
+                yield RangeClient(connection, secret)
             except Refused as refusal:
                 # A file keeps the secrets of keys that the victim's config has dropped.
                 if not refusal.is_for(ProblemType.BAD_KEY):

@@ -47,7 +47,7 @@ class Connection:
         # Wall time during which a rate limit held at least one request back.
         self.rate_limited_seconds = 0.0
         self._limited_until = 0.0
-        self._patience = patience
+        self.patience = patience
         self._stopping = threading.Event()
         self._lock = threading.Lock()
         self._http = httpx.Client(
@@ -72,7 +72,7 @@ class Connection:
 
     def get(self, path: str, headers: Mapping[str, str]) -> bytes:
         # These come first in a run, where a wrong URL should be reported at once.
-        return self._send("GET", path, headers, None, patience=min(self._patience, 1))
+        return self._send("GET", path, headers, None, patience=min(self.patience, 1))
 
     def post(self, path: str, headers: Mapping[str, str], chunks: Sequence[bytes]) -> bytes:
         """`headers` must hold an Idempotency-Key, since the request may be sent again."""
@@ -80,7 +80,7 @@ class Connection:
         sized = {**headers, "Content-Length": str(sum(map(len, chunks)))}
         body = list(chunks)
         try:
-            return self._send("POST", path, sized, body, self._patience)
+            return self._send("POST", path, sized, body, self.patience)
         finally:
             # httpx leaves each request in a reference cycle, where its images would pile up.
             body.clear()

@@ -1,0 +1,81 @@
+"""Counter-moves of an attacker who knows of a defence. Each wraps a query attack, and every query
+that it adds goes through the engine, and so is counted."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from blackrange_attacker.attacks.adaptive.averaging import average
+from blackrange_attacker.attacks.adaptive.directions import both_ways, mirror
+from blackrange_attacker.attacks.adaptive.oars import oars
+from blackrange_attacker.attacks.adaptive.steps import larger_steps
+from blackrange_attacker.attacks.definition import Conditions, Method, Overrides, keyword_parameters
+from blackrange_attacker.attacks.protocol import Search
+from blackrange_shared.errors import UsageError, suggest
+from blackrange_shared.feedback import HARD_LABEL, TOP_1, Level
+
+
+@dataclass(frozen=True)
+class Move:
+    against: str
+    # The least that it needs.
+    feedback: Level
+    # Takes a method, and its own parameters by keyword.
+    apply: Callable[..., Method]
+    # Whose keyword-only arguments those are.
+    function: Callable[..., object]
+
+
+def _around(wrapper: Callable[..., Search], against: str, feedback: Level) -> Move:
+    def apply(method: Method, **parameters: object) -> Method:
+        return replace(method, search=partial(wrapper, method.search, **parameters))
+
+    return Move(against, feedback, apply, wrapper)
+
+
+# From the attack outwards: each repeat is to be read in the mirror, and dithered, on its own.
+MOVES = {
+    "larger-steps": Move("noise", TOP_1, larger_steps, larger_steps),
+    "average": _around(average, "noise", HARD_LABEL),
+    "mirror": _around(mirror, "aaa", TOP_1),
+    "both-ways": _around(both_ways, "aaa", TOP_1),
+    "oars": _around(oars, "blacklight", HARD_LABEL),
+}
+
+
+def adapted(
+    method: Method, names: Sequence[str], overrides: Overrides, conditions: Conditions
+) -> Method:
+    """`method` with these moves, whose parameters `overrides` sets. Their order does not matter."""
+    _require_sound(method, names, conditions)
+    unused = dict(overrides)
+    known: list[str] = []
+    for name, move in MOVES.items():
+        if name in names:
+            defaults = keyword_parameters(move.function, {})
+            own = {each: unused.pop(each) for each in defaults if each in unused}
+            parameters = keyword_parameters(move.function, own)
+            method = move.apply(method, **parameters)
+            recorded = {f"adapt.{each}": value for each, value in parameters.items()}
+            method = replace(method, parameters={**method.parameters, **recorded})
+            known += parameters
+    for name in unused:
+        raise UsageError(f"No move given with --adapt takes adapt.{name}.{suggest(name, known)}")
+    return method
+
+
+def _require_sound(method: Method, names: Sequence[str], conditions: Conditions) -> None:
+    for name in names:
+        if name not in MOVES:
+            raise UsageError(f"There is no counter-move {name!r}.{suggest(name, MOVES)}")
+        if not conditions.feedback.covers(least := MOVES[name].feedback):
+            raise UsageError(
+                f"--adapt {name} needs at least {least} feedback, not {conditions.feedback}."
+            )
+    if "both-ways" in names and "mirror" in names:
+        raise UsageError("--adapt both-ways includes mirror. Give one of them.")
+    if "both-ways" in names and method.memory is not None:
+        raise UsageError(
+            "--adapt both-ways would teach an attack that learns across images from two readings "
+            "that contradict each other. Use mirror."
+        )

@@ -1,0 +1,1 @@
+"""Someone's own HTTP classifier as the victim. docs/own-api.md is the manual."""
