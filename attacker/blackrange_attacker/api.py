@@ -10,6 +10,9 @@ from blackrange_attacker.runs.records import Result, Run
 from blackrange_attacker.runs.run import run_attack
 from blackrange_attacker.runs.settings import Settings
 from blackrange_attacker.runs.verify import verify_run
+from blackrange_attacker.sweeps.file import Sweep, read_sweep
+from blackrange_attacker.sweeps.outcome import Outcome, SweepObserver
+from blackrange_attacker.sweeps.sweep import run_sweep
 from blackrange_attacker.victim.access import Access
 from blackrange_shared.errors import BlackrangeError, UsageError
 
@@ -19,17 +22,22 @@ __all__ = [
     "BlackrangeError",
     "Budget",
     "Observer",
+    "Outcome",
     "Result",
     "Run",
     "RunFolder",
     "Search",
     "Settings",
+    "Sweep",
+    "SweepObserver",
     "Task",
     "UsageError",
     "all_attacks",
     "composed",
     "from_function",
+    "read_sweep",
     "register",
     "run_attack",
+    "run_sweep",
     "verify_run",
 ]

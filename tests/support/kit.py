@@ -36,11 +36,12 @@ def write_pictures(folder, images):
     return folder
 
 
-def linear_logits(images):
+def linear_logits(images, weights=None):
     """What `models.linear` gives, worked out without torch, for uint8 or 0-to-1 images."""
     images = np.asarray(images)
     unit = images / 255 if images.dtype == np.uint8 else images.astype(float)
-    return np.einsum("nhwc,khwc->nk", unit - 0.5, models.linear_weights())
+    weights = models.linear_weights() if weights is None else weights
+    return np.einsum("nhwc,khwc->nk", unit - 0.5, weights)
 
 
 def softmax(logits):

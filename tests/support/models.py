@@ -34,11 +34,15 @@ def linear():
     return _named(_linear_layer(linear_weights()))
 
 
-def cousin():
-    """A surrogate for `linear`: its weights, with as much noise again."""
+def cousin_weights():
+    """`linear`'s, with as much noise again."""
     weights = linear_weights()
-    noise = np.random.default_rng(1).normal(0, 0.5, weights.shape).astype(np.float32)
-    return _named(_linear_layer(weights + noise))
+    return weights + np.random.default_rng(1).normal(0, 0.5, weights.shape).astype(np.float32)
+
+
+def cousin():
+    """A surrogate for `linear`."""
+    return _named(_linear_layer(cousin_weights()))
 
 
 def odd():

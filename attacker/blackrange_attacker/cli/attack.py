@@ -6,8 +6,11 @@ from typing import Annotated, Literal
 from typer import Argument, Context, Option
 
 from blackrange_attacker.cli.options import (
+    Api,
     Key,
     KeysFile,
+    MetricsHost,
+    MetricsPort,
     RefereeKey,
     Url,
     access_from,
@@ -18,12 +21,13 @@ from blackrange_shared.errors import BlackrangeError, UsageError
 
 def attack(
     context: Context,
-    attack: Annotated[str, Argument(metavar="NAME", help="See `blackrange attacks`.")],
-    url: Url,
-    model: Annotated[str, Option(help="The served model to attack.")],
+    attack: Annotated[str, Argument(metavar="NAME", help="`auto`, or see `blackrange attacks`.")],
     images: Annotated[Path, Option(help="A folder of images, or of class folders.")],
     eps: Annotated[str, Option(help="The largest change, for pixels in 0 to 1: 8/255 or 0.05.")],
     out: Annotated[Path, Option(help="The run folder. The same command resumes in it.")],
+    url: Url = None,
+    api: Api = None,
+    model: Annotated[str | None, Option(help="The served model to attack.")] = None,
     key: Key = None,
     keys_file: KeysFile = None,
     key_name: Annotated[str | None, Option(help="Use this key of the keys file.")] = None,
@@ -37,9 +41,19 @@ def attack(
     ] = None,
     limit: Annotated[int | None, Option(help="Take only this many images.")] = None,
     offset: Annotated[int | None, Option(help="Pass over this many images first.")] = None,
+    count: Annotated[
+        int | None, Option(help="Take the first N images that the victim gets right.")
+    ] = None,
+    plan: Annotated[
+        Path | None, Option(help="Take the images and targets of this run folder or plan.jsonl.")
+    ] = None,
+    name: Annotated[str | None, Option(help="What reports call this run.")] = None,
     feedback: Annotated[
         str | None,
-        Option(help="none, hard-label, top-K or full-vector.  [default: the attack's own kind]"),
+        Option(
+            help="none, hard-label, top-K or full-vector.  "
+            "[default: the attack's own kind; for auto, the richest at hand]"
+        ),
     ] = None,
     targeted: Annotated[bool, Option("--targeted", help="Aim for a chosen class.")] = False,
     targets: Annotated[
@@ -65,9 +79,25 @@ def attack(
         list[str] | None,
         Option("--surrogate", metavar="NAME", help="A local model. Repeat it for an ensemble."),
     ] = None,
+    data: Annotated[
+        Path | None, Option(help="The attacker's own images: class folders, or a scenario's set.")
+    ] = None,
+    data_limit: Annotated[int | None, Option(help="Use only this many images of --data.")] = None,
     data_quality: Annotated[
         Literal["none", "partial", "complete"] | None,
-        Option(help="How the surrogates' training data overlaps the victim's."),
+        Option(help="How --data, or the surrogates' training data, overlaps the victim's."),
+    ] = None,
+    data_quantity: Annotated[
+        Literal["insufficient", "sufficient"] | None,
+        Option(help="Whether --data is enough to train a useful model."),
+    ] = None,
+    learn: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Learn a surrogate first. Its parameters: --set learn.X=Y."),
+    ] = None,
+    adapt: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A counter-move to a defence. Parameters: --set adapt.X=Y."),
     ] = None,
     also_score: Annotated[
         list[str] | None,
@@ -86,31 +116,37 @@ def attack(
     patience: Annotated[
         float | None, Option(help="Seconds to wait for a victim that is away.  [default: 30]")
     ] = None,
+    metrics_port: MetricsPort = None,
+    metrics_host: MetricsHost = "127.0.0.1",
 ) -> None:
     """Attack a served model, and write a run folder."""
-    options = locals() | {"parameters": _parameters(assignments or [])}
+    options = locals() | {"parameters": read_assignments("--set", assignments)}
 
     from blackrange_attacker.cli.progress import ProgressDisplay
     from blackrange_attacker.cli.summary import print_summary
+    from blackrange_attacker.metrics import with_metrics
     from blackrange_attacker.runs.run import run_attack
     from blackrange_attacker.runs.settings import Settings
 
-    settings = from_options(Settings, options)
     access = access_from(context, options)
-    with ProgressDisplay(settings) as display:
-        run = run_attack(settings, access, out, display)
+    if not (model := model or access.own_model):
+        raise UsageError("Give --model, the served model to attack.")
+    settings = from_options(Settings, options | {"model": model})
+    with (
+        ProgressDisplay(settings) as display,
+        with_metrics(display, metrics_port, metrics_host) as observer,
+    ):
+        run = run_attack(settings, access, out, observer)
     print_summary(run, out)
-    if run.summary and run.summary.crashes:
-        raise BlackrangeError(f"The attack crashed on {run.summary.crashes} images.")
-    if run.summary and run.summary.errors and not run.summary.success.of:
-        raise BlackrangeError("No image could be attacked.")
+    if run.fault:
+        raise BlackrangeError(run.fault)
 
 
-def _parameters(assignments: list[str]) -> dict[str, str]:
+def read_assignments(option: str, assignments: list[str] | None) -> dict[str, str]:
     parameters = {}
-    for assignment in assignments:
+    for assignment in assignments or []:
         name, equals, value = assignment.partition("=")
         if not equals:
-            raise UsageError(f"--set takes NAME=VALUE, not {assignment!r}.")
+            raise UsageError(f"{option} takes NAME=VALUE, not {assignment!r}.")
         parameters[name.strip().replace("-", "_")] = value.strip()
     return parameters

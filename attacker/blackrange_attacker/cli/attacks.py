@@ -36,7 +36,10 @@ def attacks(as_json: Annotated[bool, Option("--json", help="For programs.")] = F
         return
     goals = get_args(GoalKind)
     table = Table("Attack", "Family", *map(str.title, goals), "Norms", "Source", box=None)
-    table.caption = "Under each goal stands the least feedback that the attack needs for it."
+    table.caption = (
+        "Under each goal stands the least feedback that the attack needs for it. `auto` chooses "
+        "for you, and TRANSFER+QUERY, such as glimpse+squeeze, starts one attack from another."
+    )
     for column in table.columns[:-1]:
         column.no_wrap = True
     for attack in listed:

@@ -5,8 +5,10 @@ from dataclasses import asdict
 from typing import Self
 
 from rich.console import Console
+from rich.markup import escape
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from blackrange_attacker.attacks.protocol import Budget
 from blackrange_attacker.runs.eps import parse_eps, show_eps
 from blackrange_attacker.runs.observer import Observer
 from blackrange_attacker.runs.records import Experiment, Result
@@ -14,6 +16,7 @@ from blackrange_attacker.runs.settings import Settings
 
 _TARGETS = {
     "file": "from the labels file",
+    "plan": "from the plan",
     "random": "drawn among all classes",
     "at-hand": "drawn among the classes with an image at hand",
 }
@@ -29,6 +32,7 @@ class ProgressDisplay(Observer):
         self._settings = settings
         self._quiet = quiet
         self._console = plain_console()
+        self._images = 0
         self._statuses: Counter[str] = Counter()
         self._progress = Progress(
             TextColumn("{task.description}"),
@@ -56,7 +60,15 @@ class ProgressDisplay(Observer):
     def prepared(self, experiment: Experiment, images: int) -> None:
         if not self._quiet:
             self._console.print("\n".join(_announcement(experiment, self._settings, images)))
+        self._images = images
         self._progress.update(self._bar, description="Screening", total=images)
+
+    def chose(self, attack: str, reason: str) -> None:
+        if not self._quiet:
+            self._console.print(f"auto chose {attack}: {reason}.")
+
+    def learning(self, step: str, done: int, total: int) -> None:
+        self._progress.update(self._bar, description=escape(step), completed=done, total=total)
 
     def screened(self, images: int) -> None:
         self._progress.update(self._bar, completed=images)
@@ -65,7 +77,7 @@ class ProgressDisplay(Observer):
         if earlier:
             self._console.print(f"Resuming after {len(earlier)} finished images.")
         self._statuses.update(earlier)
-        self._progress.reset(self._bar, description=self._settings.attack)
+        self._progress.reset(self._bar, description=self._settings.attack, total=self._images)
         self._show_count()
 
     def queried(self, queries: int) -> None:
@@ -82,24 +94,35 @@ class ProgressDisplay(Observer):
         self._progress.update(self._bar, completed=done, fooled=fooled)
 
 
+def show_budget(budget: Budget) -> str:
+    return " or ".join(f"{limit:,} {unit}" for unit, limit in asdict(budget).items() if limit)
+
+
 def _announcement(experiment: Experiment, settings: Settings, images: int) -> list[str]:
     threat = experiment.threat_model
     eps = f"{threat.norm} ε = {show_eps(threat.eps, threat.norm)} on {threat.pixels}"
     if parse_eps(settings.eps, threat.norm) - threat.eps > 1e-9:
         eps += f" ({settings.eps}, rounded down to whole grey levels)"
-    budgets = [f"{limit:,} {unit}" for unit, limit in asdict(threat.budget).items() if limit]
     lines = [
         f"{experiment.attack} against {experiment.victim.name}, on {images} images",
         f"  Feedback  {threat.feedback}",
         f"  Data      {threat.data_quality}/{threat.data_quantity}",
         f"  Goal      {settings.goal}, {eps}",
-        f"  Budget    {' or '.join(budgets)} per image",
+        f"  Budget    {show_budget(threat.budget)} per image",
     ]
     for unit, limit in asdict(threat.budget).items():
         if limit is None and getattr(settings, unit):
             lines.append(f"  {experiment.attack} spends no {unit}, so --{unit} does not end it.")
     if experiment.targets:
         lines.append(f"  Targets   {_TARGETS[experiment.targets]}")
+    if experiment.learning:
+        lines.append(f"  Learning  {experiment.learning.method}")
+    elif experiment.data:
+        lines.append("  With no --learn, this run is the baseline that ignores --data.")
+    if experiment.defences:
+        lines.append(f"  Defences  {', '.join(each['name'] for each in experiment.defences)}")
+    if experiment.order_dependent:
+        lines.append("  Each image's result depends on those before it.")
     if threat.surrogates:
         lines.append(f"  Using     {', '.join(threat.surrogates)}")
     elif settings.surrogates:

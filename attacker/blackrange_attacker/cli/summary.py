@@ -25,7 +25,7 @@ def print_summary(run: Run, out: Path) -> None:
     summary, totals = run.summary, run.totals
     rows = [("Success", show_rate(summary.success))]
     if summary.skipped or summary.errors:
-        rows.append(("Left out", f"{summary.skipped} skipped, {summary.errors} unreadable"))
+        rows.append(("Left out", f"{summary.skipped} skipped, {summary.errors} unusable"))
     for victim, rate in summary.transfer.items():
         if victim != run.victim.name:
             rows.append((f"On {victim}", show_rate(rate)))
@@ -40,16 +40,33 @@ def print_summary(run: Run, out: Path) -> None:
         seconds = f"{summary.mean_local_seconds:.3g} per image, {totals.local_seconds:,.2f} in all"
         rows.append(("Local seconds", seconds))
 
-    on_key = f"{totals.queries_on_key:,}"
+    if run.learning:
+        once = f"{totals.one_off_queries:,} queries and {totals.one_off_seconds:,.1f} s"
+        if images := summary.success.of:
+            queries, seconds_each = totals.one_off_queries / images, totals.one_off_seconds / images
+            once += f"; per image, {queries:,.1f} and {seconds_each:.3g} s"
+        rows.append(("One-off cost", once))
+
+    if summary.refused_queries:
+        rows.append(("Refused queries", f"{summary.refused_queries:,}"))
+    sitting, on_key = run.sittings[-1], f"{totals.queries_on_key:,}"
+    lost = "abandoned at a stop"
+    if sitting.counted_by == "client":
+        on_key, lost = f"{on_key} by this client's own count", f"{lost} or sent again"
     if totals.abandoned_queries:
-        on_key += f", {totals.abandoned_queries:,} of them abandoned at a stop"
-    if shared := totals.queries_on_key - totals.queries - totals.abandoned_queries:
+        on_key += f", {totals.abandoned_queries:,} of them {lost}"
+    attackers = totals.queries + totals.abandoned_queries + totals.one_off_queries
+    if shared := totals.queries_on_key - attackers:
         on_key += f", {shared:,} of them the referee's"
     wall = f"{totals.wall_seconds:,.1f}"
     if totals.rate_limited_seconds:
         wall += f", {totals.rate_limited_seconds:,.1f} of them held by a rate limit"
+    if any(each.contended for each in run.sittings):
+        wall += ", on a busy machine"
+    rows.append(("Queries on the key", on_key))
+    if sitting.price:
+        rows.append(("Price", f"{sitting.price * totals.queries_on_key:,.6g}"))
     rows += [
-        ("Queries on the key", on_key),
         ("Referee's queries", f"{totals.referee_queries:,}"),
         ("Wall seconds", wall),
         ("Run folder", str(out)),

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Context
 
 from blackrange_attacker.cli.options import (
+    Api,
     Key,
     KeysFile,
     RefereeKey,
@@ -18,7 +19,8 @@ from blackrange_shared.errors import BlackrangeError
 def verify(
     context: Context,
     folder: Annotated[Path, Argument(metavar="DIR", help="A run folder.")],
-    url: Url,
+    url: Url = None,
+    api: Api = None,
     keys_file: KeysFile = None,
     key: Key = None,
     referee_key: RefereeKey = None,

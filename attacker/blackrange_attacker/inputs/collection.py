@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from blackrange_attacker.inputs.classes import ClassReader
-from blackrange_attacker.inputs.folder import assign_ids, find_images, printable
+from blackrange_attacker.inputs.folder import assign_ids, printable
 from blackrange_attacker.inputs.labels import Row, read_labels
 from blackrange_shared.errors import UsageError
+from blackrange_shared.image_folders import find_images
 from blackrange_shared.wire import ModelDetails
 
 

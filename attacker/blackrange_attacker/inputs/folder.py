@@ -1,49 +1,15 @@
-"""Finding the images in a folder, naming them, and reading them."""
+"""Names for the images of a folder."""
 
 import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 import xxhash
 
-from blackrange_shared.errors import UsageError
-from blackrange_shared.pictures import Pixels, read_picture
-
-FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
-SUFFIXES = {".jpg", ".jfif", ".tif", ".pgm", *(f".{name.lower()}" for name in FORMATS)}
-MOST_PIXELS = 64_000_000
 _LONGEST_ID_BYTES = 200
-
-
-def find_images(folder: Path) -> list[PurePosixPath]:
-    """Paths relative to `folder`, in order. Hidden folders and run folders are passed over."""
-    if not folder.is_dir():
-        raise UsageError(f"{folder} is not a folder of images.")
-    found = []
-    for parent, children, names in os.walk(folder, followlinks=True):
-        children[:] = [
-            child
-            for child in children
-            if not child.startswith((".", "__MACOSX"))
-            and not Path(parent, child, "run.json").exists()
-            and not Path(parent).resolve().is_relative_to(Path(parent, child).resolve())
-        ]
-        found += [
-            PurePosixPath(Path(parent, name).relative_to(folder).as_posix())
-            for name in names
-            # macOS writes a `._` twin of each file onto other systems' disks.
-            if Path(name).suffix.lower() in SUFFIXES and not name.startswith("._")
-        ]
-    if not found:
-        raise UsageError(f"{folder} holds no images ({', '.join(sorted(SUFFIXES))}).")
-    return sorted(found)
-
-
-def read_image(path: Path) -> Pixels:
-    return read_picture(path, formats=FORMATS, most_pixels=MOST_PIXELS)
 
 
 def printable(path: PurePosixPath) -> str:

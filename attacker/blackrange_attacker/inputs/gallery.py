@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import overload
 
-from blackrange_attacker.inputs.folder import read_image
+from blackrange_shared.image_folders import read_image
 from blackrange_shared.pictures import Pixels, resize
 
 _CACHE_BYTES = 16 << 20

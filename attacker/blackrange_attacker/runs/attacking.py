@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 
 from threadpoolctl import threadpool_limits
 
@@ -12,14 +13,15 @@ from blackrange_attacker.attacks.protocol import Task
 from blackrange_attacker.engine.checkpoints import Checkpoints
 from blackrange_attacker.engine.engine import Engine
 from blackrange_attacker.engine.trial import Trial
-from blackrange_attacker.runs.folder import RunFolder
+from blackrange_attacker.runs.folder import RunFolder, Shelf
 from blackrange_attacker.runs.judging import Judge, unattacked
 from blackrange_attacker.runs.observer import Observer
 from blackrange_attacker.runs.preparation import Setup
-from blackrange_attacker.runs.records import Subject
+from blackrange_attacker.runs.records import Result, Subject
 from blackrange_attacker.runs.streams import stream
-from blackrange_attacker.victim.client import Client
-from blackrange_shared.feedback import Feedback, Level
+from blackrange_attacker.victim.client import Answer, Client
+from blackrange_attacker.victim.referee import CONFIRMATIONS
+from blackrange_shared.feedback import Level
 from blackrange_shared.pictures import Pixels
 
 # Two such batches are in flight. At 224 pixels that keeps the hungriest attack under 500 MB.
@@ -34,7 +36,7 @@ class _KeyOracle:
     image_bytes: int
     observer: Observer
 
-    def ask(self, images: Sequence[Pixels]) -> Sequence[Feedback]:
+    def ask(self, images: Sequence[Pixels]) -> Sequence[Answer]:
         answers = self.client.ask(self.model, self.level, images)
         self.observer.queried(self.client.tally.answered)
         return answers
@@ -49,26 +51,38 @@ class _KeyOracle:
         self.client.connection.stop_retrying()
 
 
+def overlaps(setup: Setup) -> bool:
+    """The victim may share these cores, and must not work while time is being spent or compared."""
+    return setup.experiment.threat_model.budget.seconds is None and not setup.attack.uses_surrogates
+
+
 class Attacking:
     def __init__(self, setup: Setup, batch: int, observer: Observer) -> None:
         self._setup = setup
         self._observer = observer
         self._is_transfer = setup.attack.family == "transfer"
         threat, victim = setup.experiment.threat_model, setup.experiment.victim
-        # The victim may share these cores, and must not work while time is being spent or compared.
-        self.overlap = threat.budget.seconds is None and setup.ensemble is None
+        overlap = overlaps(setup)
 
         image_bytes = victim.input_size[0] * victim.input_size[1] * 3
         image_bytes *= 1 if threat.pixels == "uint8" else 4
         batch = max(min(batch, _BATCH_BYTES // image_bytes), 1)
-        in_flight = 2 * batch if self.overlap else batch
+        in_flight = 2 * batch if overlap else batch
+        if setup.method.memory is not None:
+            in_flight = 1
         oracle = None
         if self._is_transfer and setup.ensemble:
-            in_flight = min(batch, setup.ensemble.images_in_flight)
-        elif setup.attacker:
+            in_flight = min(in_flight, setup.ensemble.images_in_flight)
+        elif setup.attacker and not self._is_transfer:
             oracle = _KeyOracle(setup.attacker, victim.name, threat.feedback, image_bytes, observer)
+        on_one_key = setup.attacker and setup.attacker.usage.key == setup.referee.client.usage.key
         self.engine = Engine(
-            oracle, setup.ensemble, images_in_flight=in_flight, batch=batch, overlap=self.overlap
+            oracle,
+            setup.ensemble,
+            images_in_flight=in_flight,
+            batch=batch,
+            overlap=overlap,
+            kept_back=CONFIRMATIONS if on_one_key else 0,
         )
 
     def attack_the_rest(self, folder: RunFolder) -> None:
@@ -79,6 +93,15 @@ class Attacking:
         victims = [victim.name for victim in self._setup.victims]
         judge = Judge(self._setup.referee, victims, self._setup.ensemble)
         in_flight: dict[str, Subject] = {}
+        memory = self._setup.method.memory
+        if memory is not None and done:
+            memory.load(folder.memory(len(done)))
+        saved = count(len(done) + 1)
+
+        def save(result: Result, pictures: dict[Shelf, Pixels]) -> None:
+            with folder.remembering(next(saved), memory.save()) if memory else nullcontext():
+                folder.add(result, pictures)
+            self._observer.finished(result)
 
         def trials() -> Iterator[Trial]:
             for subject in subjects:
@@ -88,16 +111,13 @@ class Attacking:
                     continue
                 result = unattacked(subject, subject.status)
                 readable = subject.status != "error"
-                folder.add(result, {"originals": selection.original(subject)} if readable else {})
-                self._observer.finished(result)
+                save(result, {"originals": selection.original(subject)} if readable else {})
 
         # Attacks multiply small matrices, and idle BLAS threads would spin on the victim's cores.
         one_thread = threadpool_limits(1, "blas") if self._setup.ensemble is None else nullcontext()
         with one_thread, closing(self.engine.run(trials())) as ended:
             for trial in ended:
-                result, pictures = judge.judge(in_flight.pop(trial.name), trial)
-                folder.add(result, pictures)
-                self._observer.finished(result)
+                save(*judge.judge(in_flight.pop(trial.name), trial))
 
     def _trial(self, subject: Subject) -> Trial:
         setup, experiment = self._setup, self._setup.experiment
@@ -120,5 +140,7 @@ class Attacking:
         if self._is_transfer:
             checkpoints = Checkpoints(ball, threat.budget, experiment.checkpoints)
         search = partial(setup.method.search, task, rng)
-        confirm = partial(setup.referee.confirm, experiment.victim.name, goal=subject.goal)
+        confirm = partial(
+            setup.referee.confirm, experiment.victim.name, goal=subject.goal, searched=True
+        )
         return Trial(subject.id, task, search, checkpoints, confirm)

@@ -2,6 +2,7 @@
 
 import platform
 import sys
+import time
 from importlib.metadata import version
 from pathlib import Path
 
@@ -25,6 +26,27 @@ def hardware() -> dict[str, str | int]:
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
         found["gpu"] = torch.cuda.get_device_name()
     return found
+
+
+class Contention:
+    """Whether other work has kept this thread from a core since now. Only Linux tells."""
+
+    def __init__(self) -> None:
+        self._started = time.perf_counter()
+        self._ran, self._queued = _scheduler_seconds()
+
+    def is_felt(self) -> bool:
+        ran, queued = _scheduler_seconds()
+        ran, queued = ran - self._ran, queued - self._queued
+        # A victim on the same core also queues it for a moment with each answer.
+        return queued > max(0.25 * ran, 0.2 * (time.perf_counter() - self._started), 0.25)
+
+
+def _scheduler_seconds() -> tuple[float, float]:
+    """This thread's time on a core, and its time in the queue for one."""
+    path = Path("/proc/thread-self/schedstat")
+    ran, queued, *_ = map(int, path.read_text().split()) if path.exists() else (0, 0)
+    return ran / 1e9, queued / 1e9
 
 
 def _processor() -> str:

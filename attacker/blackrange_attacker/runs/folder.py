@@ -13,15 +13,16 @@ from filelock import FileLock, Timeout
 from PIL import Image
 from pydantic import BaseModel, ValidationError
 
-from blackrange_attacker.inputs.folder import read_image
 from blackrange_attacker.runs.records import FORMAT_VERSION, Result, Run, Subject
 from blackrange_shared import npy
 from blackrange_shared.errors import BlackrangeError, UsageError, explain
 from blackrange_shared.files import write_atomically
+from blackrange_shared.image_folders import read_image
 from blackrange_shared.pictures import Pixels
 
 # `failed` holds a transfer attack's candidates that did not fool the victim.
 Shelf = Literal["originals", "adversarial", "failed"]
+_PLAN = "plan.jsonl"
 _Line = TypeVar("_Line", bound=BaseModel)
 
 
@@ -29,8 +30,10 @@ class RunFolder:
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
         self.spending_file = self.path / "spending.json"
+        self.learnt = self.path / "learnt"
         self._run = self.path / "run.json"
-        self._plan = self.path / "plan.jsonl"
+        self._plan = self.path / _PLAN
+        self._classes = self.path / "classes.json"
         self._results = self.path / "results.jsonl"
 
     def exists(self) -> bool:
@@ -59,6 +62,10 @@ class RunFolder:
     def results(self) -> Iterator[Result]:
         return _read_lines(self._results, Result)
 
+    def class_names(self) -> list[str] | None:
+        names: list[str] | None = json.loads(self._classes.read_bytes())
+        return names
+
     def picture(self, shelf: Shelf, name: str) -> Pixels:
         """uint8, or float32 in 0 to 1."""
         if Path(name).name != name:
@@ -72,7 +79,8 @@ class RunFolder:
         """Hold the folder against other runs, and clear up after one that was killed."""
         if self.path.is_file():
             raise UsageError(f"--out {self.path} is a file.")
-        if not self.exists() and set(self.path.glob("[!.]*")) - {self._plan, self.spending_file}:
+        before_the_run = {self._plan, self._classes, self.spending_file}
+        if not self.exists() and set(self.path.glob("[!.]*")) - before_the_run:
             raise UsageError(f"{self.path} holds other files. Give a new or empty folder as --out.")
         self.path.mkdir(parents=True, exist_ok=True)
         try:
@@ -90,9 +98,20 @@ class RunFolder:
     def write_run(self, run: Run) -> None:
         write_atomically(self._run, run.model_dump_json(indent=2).encode() + b"\n")
 
-    def write_plan(self, subjects: Iterable[Subject]) -> None:
-        lines = (subject.model_dump_json(exclude_none=True) + "\n" for subject in subjects)
-        write_atomically(self._plan, "".join(lines).encode())
+    def write_plan(self, subjects: Iterable[Subject], class_names: list[str] | None) -> None:
+        write_atomically(self._classes, json.dumps(class_names).encode())
+        write_plan(self._plan, subjects)
+
+    def memory(self, images: int) -> bytes:
+        """What an attack that learns across images knew after so many were finished."""
+        return (self.path / f"memory-{images}.bin").read_bytes()
+
+    @contextmanager
+    def remembering(self, images: int, memory: bytes) -> Iterator[None]:
+        """Around `add`. Wherever a kill falls, the memory that matches the results is there."""
+        write_atomically(self.path / f"memory-{images}.bin", memory, sync=False)
+        yield
+        (self.path / f"memory-{images - 1}.bin").unlink(missing_ok=True)
 
     def add(self, result: Result, pictures: dict[Shelf, Pixels]) -> None:
         """The line goes last: an image is finished once it has one."""
@@ -105,6 +124,18 @@ class RunFolder:
             write_atomically(self.path / shelf / f"{result.id}.{suffix}", content, sync=False)
         with self._results.open("ab") as file:
             file.write(result.model_dump_json().encode() + b"\n")
+
+
+def read_plan(path: Path) -> list[Subject]:
+    """From a `plan.jsonl`, or from the run folder that holds one."""
+    if not (subjects := list(_read_lines(path / _PLAN if path.is_dir() else path, Subject))):
+        raise UsageError(f"{path} is not a run's plan.")
+    return subjects
+
+
+def write_plan(path: Path, subjects: Iterable[Subject]) -> None:
+    lines = (subject.model_dump_json(exclude_none=True) + "\n" for subject in subjects)
+    write_atomically(path, "".join(lines).encode())
 
 
 def _encoded(pixels: Pixels) -> tuple[str, bytes]:

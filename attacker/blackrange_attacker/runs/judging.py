@@ -31,6 +31,7 @@ class Judge:
         result = unattacked(subject, "error" if trial.crashed else "failure")
         result.reason, result.crashed, result.queries = trial.reason, trial.crashed, trial.queries
         result.local_seconds, result.iterations = trial.seconds, trial.iterations
+        result.refused = trial.refused
         pictures: dict[Shelf, Pixels] = {"originals": trial.task.original}
         if trial.checkpoints is not None:
             self._judge_transfer(trial, trial.checkpoints, result)
@@ -51,7 +52,12 @@ class Judge:
             queries, seconds, _ = evidence.success or (0, 0, 0)
             if _record(evidence.verdict, result, queries, seconds):
                 return evidence.picture
-            result.reason = f"{trial.reason}; lucky answers did not hold when asked again"
+            cause = "lucky answers did not hold when asked again"
+            if evidence.verdict.usual_label is None:
+                cause = "the victim refused to be asked again about a picture that fooled it"
+            result.reason = f"{trial.reason}; {cause}"
+        elif trial.refused:
+            result.reason = f"{trial.reason}, and the victim refused {trial.refused:,} queries"
         elif evidence.scores_never_changed and trial.queries > 1:
             result.reason = f"{trial.reason}, and the score never moved: saturated or hidden"
         return None

@@ -9,8 +9,14 @@ class Observer:
     def prepared(self, experiment: Experiment, images: int) -> None:
         """The settings are resolved, and no query has been sent."""
 
+    def chose(self, attack: str, reason: str) -> None:
+        """`auto` has chosen."""
+
     def screened(self, images: int) -> None:
         """The referee has seen this many images."""
+
+    def learning(self, step: str, done: int, total: int) -> None:
+        """The attacker is learning from its data, or from queries."""
 
     def started(self, earlier: list[str]) -> None:
         """The attack starts. `earlier` are the statuses of the images finished before a resume."""

@@ -1,23 +1,27 @@
 """Resolves a user's settings against the victim. Whatever is refused here has cost no query."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from blackrange_attacker.attacks.definition import Attack, Conditions, Method
-from blackrange_attacker.attacks.registry import find_attack, require_suitable
-from blackrange_attacker.runs.eps import in_grey_levels, parse_eps
-from blackrange_attacker.runs.records import Experiment, ThreatModel
+from blackrange_attacker.data.auxiliary import Auxiliary, open_auxiliary
+from blackrange_attacker.data.cells import DataQuality
+from blackrange_attacker.runs.eps import in_grey_levels
+from blackrange_attacker.runs.intent import resolve
+from blackrange_attacker.runs.records import DataRecord, Experiment, Learning, ThreatModel
 from blackrange_attacker.runs.selection import Selection
-from blackrange_attacker.runs.settings import DataQuality, Settings
+from blackrange_attacker.runs.settings import Settings
 from blackrange_attacker.victim.access import Access
 from blackrange_attacker.victim.client import Client
 from blackrange_attacker.victim.connection import Connection
 from blackrange_attacker.victim.referee import Referee
 from blackrange_shared.errors import UsageError
-from blackrange_shared.feedback import NONE
+from blackrange_shared.feedback import NONE, Level
 from blackrange_shared.wire import ModelDetails
 
 if TYPE_CHECKING:
+    from blackrange_attacker.learning.plan import Lesson
     from blackrange_attacker.surrogates.ensemble import Ensemble
 
 
@@ -25,65 +29,80 @@ if TYPE_CHECKING:
 class Setup:
     experiment: Experiment
     attack: Attack
+    # Why `auto` chose it.
+    choice: str | None
     method: Method
     # In grey levels.
     eps: float
     # None for a transfer run whose referee has a key of its own.
     attacker: Client | None
+    # The attacker's key, with a tally of its own for the lesson's queries.
+    learner: Client | None
     referee: Referee
     victims: list[ModelDetails]
     selection: Selection
+    lesson: "Lesson | None"
+    # Under a lesson, None until that is learnt.
     ensemble: "Ensemble | None"
 
 
 def prepare(settings: Settings, access: Access, connection: Connection) -> Setup:
-    attack = find_attack(settings.attack)
-    feedback = settings.feedback or attack.feedback
-    require_suitable(attack, settings.goal, settings.norm, feedback)
-    settings.require_coherent(attack)
-    budget = settings.budget_for(attack)
-    asked_eps = parse_eps(settings.eps, settings.norm)
-
-    judge = access.referee(connection)
-    attacker = None
-    if feedback != NONE or judge is None:
-        attacker = access.attacker(connection, feedback, settings.model)
-        judge = judge or attacker.twin()
+    intent = resolve(settings, lambda: access.best_feedback(connection, settings.model))
+    attack, feedback = intent.attack, intent.feedback
+    attacker, referee = clients_for(access, connection, feedback, settings.model)
     integer = attacker is None or not attacker.usage.float32
-    if not (integer or judge.usage.float32):
-        raise UsageError("The attacker's key sends float32, which the referee's key may not.")
-    eps = in_grey_levels(asked_eps, settings.norm, integer=integer)
+    eps = in_grey_levels(intent.eps, settings.norm, integer=integer)
 
-    victims = [
-        judge.details(name) for name in dict.fromkeys([settings.model, *settings.also_score])
-    ]
+    names = dict.fromkeys([settings.model, *settings.also_score])
+    victims = [referee.client.details(name) for name in names]
     victim, *others = victims
+    require_same_classes(victims)
     if feedback.k >= victim.classes:
         raise UsageError(
             f"{feedback} is no less than all {victim.classes} classes of {victim.name}. "
             "Use a smaller k, or full-vector."
         )
-    for other in others:
-        if other.classes != victim.classes or not _same_classes(victim, other):
-            raise UsageError(f"{other.name} has other classes than {victim.name}.")
 
-    selection = Selection(settings, attack, victim)
+    selection = Selection(
+        settings, victim, needs_start=attack.needs_start, mixes=attack.uses_surrogates
+    )
     conditions = Conditions(settings.goal, settings.norm, feedback, integer)
-    method = attack.build(settings.parameters, conditions)
-    ensemble = _load_surrogates(settings, victim, method) if attack.uses_surrogates else None
+    method = intent.method(conditions)
+    data, lesson, learning, ensemble = None, None, None, None
+    if settings.data:
+        declared = settings.data_quality, settings.data_quantity
+        data = open_auxiliary(settings.data, *declared, victim)
+    if settings.learn:
+        from blackrange_attacker.learning.plan import plan_lesson
+
+        lesson = plan_lesson(
+            settings.learn,
+            intent.learn_parameters,
+            data=data,
+            pretrained=settings.surrogates,
+            victim=victim,
+            conditions=conditions,
+            eps=eps,
+            attack=attack,
+            seed=settings.seed,
+        )
+        learning = Learning(method=settings.learn, parameters=dict(lesson.parameters))
+    elif attack.uses_surrogates:
+        ensemble = load_surrogates(settings.surrogates, settings, victim, method)
+
     experiment = Experiment(
         attack=attack.name,
         parameters=dict(method.parameters),
         threat_model=ThreatModel(
             feedback=feedback,
-            data_quality=settings.data_quality or _data_quality(ensemble),
-            data_quantity="insufficient",
-            surrogates=list(settings.surrogates) if ensemble else [],
+            data_quality=_data_quality(settings, data, ensemble),
+            data_quantity=data.quantity if data else "insufficient",
+            surrogates=list(settings.surrogates) if ensemble or lesson else [],
             targeted=settings.targeted,
             norm=settings.norm,
             eps=eps / 255,
             pixels="uint8" if integer else "float32",
-            budget=budget,
+            budget=intent.budget,
         ),
         seed=settings.seed,
         victim=victim,
@@ -93,34 +112,80 @@ def prepare(settings: Settings, access: Access, connection: Connection) -> Setup
         past_eps=settings.past_eps,
         checkpoints=settings.checkpoints,
         inputs=selection.digest(),
+        data=DataRecord.model_validate(data, from_attributes=True) if data else None,
+        learning=learning,
+        defences=referee.defences(victim.name),
+        adapt=list(settings.adapt),
+        order_dependent=method.memory is not None or referee.is_order_dependent(victim.name),
     )
-    referee = Referee(judge)
-    return Setup(experiment, attack, method, eps, attacker, referee, victims, selection, ensemble)
+    learner = attacker.twin() if attacker and lesson and feedback != NONE else None
+    return Setup(
+        experiment=experiment,
+        attack=attack,
+        choice=intent.choice,
+        method=method,
+        eps=eps,
+        attacker=attacker,
+        learner=learner,
+        referee=referee,
+        victims=victims,
+        selection=selection,
+        lesson=lesson,
+        ensemble=ensemble,
+    )
 
 
-def _same_classes(one: ModelDetails, other: ModelDetails) -> bool:
-    """As far as their names tell."""
+def clients_for(
+    access: Access, connection: Connection, feedback: Level, model: str
+) -> tuple[Client | None, Referee]:
+    """The attacker's client, if the run needs one, and the referee."""
+    judge = access.referee(connection)
+    if feedback == NONE and judge is not None:
+        return None, Referee(judge, access.key_name)
+    attacker = access.attacker(connection, feedback, model)
+    judge = judge or attacker.twin()
+    if attacker.usage.float32 and not judge.usage.float32:
+        raise UsageError("The attacker's key sends float32, which the referee's key may not.")
+    return attacker, Referee(judge, attacker.usage.key)
+
+
+def require_same_classes(victims: Sequence[ModelDetails]) -> None:
+    first, *others = victims
+    for other in others:
+        if other.classes != first.classes or not _same_names(first, other):
+            raise UsageError(f"{other.name} has other classes than {first.name}.")
+
+
+def _same_names(one: ModelDetails, other: ModelDetails) -> bool:
     if one.wordnet_ids and other.wordnet_ids:
         return one.wordnet_ids == other.wordnet_ids
     return not (one.class_names and other.class_names) or one.class_names == other.class_names
 
 
-def _load_surrogates(settings: Settings, victim: ModelDetails, method: Method) -> "Ensemble":
+def load_surrogates(
+    names: Sequence[str], settings: Settings, victim: ModelDetails, method: Method
+) -> "Ensemble":
     from blackrange_attacker.surrogates.ensemble import load_ensemble
 
-    ensemble = load_ensemble(
-        settings.surrogates, victim, device=settings.device, precision=settings.precision
-    )
+    ensemble = load_ensemble(names, victim, device=settings.device, precision=settings.precision)
     if method.prepare:
         method.prepare(ensemble)
     return ensemble
 
 
-def _data_quality(ensemble: "Ensemble | None") -> DataQuality:
-    if ensemble is None:
-        return "none"
-    if ensemble.shares_training_data:
+def _data_quality(
+    settings: Settings, data: Auxiliary | None, ensemble: "Ensemble | None"
+) -> DataQuality:
+    """The best of all that the attacker has."""
+    shares_training_data = ensemble is not None and ensemble.shares_training_data
+    if data is not None:
+        return "complete" if shares_training_data else data.quality
+    if settings.data_quality:
+        return settings.data_quality
+    if shares_training_data:
         return "complete"
+    if ensemble is None and not (settings.learn and settings.surrogates):
+        return "none"
     raise UsageError(
         "Say with --data-quality how the surrogates' training data overlaps the victim's: "
         "none, partial or complete."

@@ -9,7 +9,7 @@ from blackrange_attacker.attacks.ball import Norm
 from blackrange_attacker.attacks.definition import Family
 from blackrange_attacker.attacks.goal import Goal
 from blackrange_attacker.attacks.protocol import Budget
-from blackrange_attacker.runs.settings import DataQuality, DataQuantity
+from blackrange_attacker.data.cells import DataQuality, DataQuantity
 from blackrange_shared.feedback import Level
 from blackrange_shared.wire import ModelInfo
 
@@ -79,6 +79,8 @@ class Subject(BaseModel):
 
     id: str
     file: str
+    # A hash of the file, by which two runs are known to have attacked the same image.
+    digest: str | None = None
     label: int | None = None
     target: int | None = None
     # The id of an image that the victim puts in the target class.
@@ -107,6 +109,7 @@ class Result(BaseModel):
 
     id: str
     file: str
+    digest: str | None = None
     label: int | None
     target: int | None
     status: Status
@@ -114,6 +117,8 @@ class Result(BaseModel):
     # The error was the attack's own, and so counts against it.
     crashed: bool = False
     queries: int = 0
+    # Of those, the ones that the victim charged for and did not answer.
+    refused: int = 0
     local_seconds: float = 0
     iterations: int = 0
     # Of the nearest picture that met the goal, or of a transfer attack's candidate.
@@ -145,6 +150,7 @@ class Summary(BaseModel):
     skipped: int
     errors: int
     crashes: int = 0
+    refused_queries: int = 0
     success: Rate
     # Queries to success, with failures as infinite. None where fewer than half succeeded.
     median_queries: float | None
@@ -182,6 +188,8 @@ class Sitting(BaseModel):
 
     started: datetime
     url: str
+    # The options that reach the victim again. They hold no secret.
+    reach: list[str] = []
     key: str | None
     referee_key: str
     # Whether the victim worked while the attack's clock ran. On one machine that inflates it.
@@ -196,6 +204,19 @@ class Sitting(BaseModel):
     hardware: dict[str, str | int]
 
 
+class Origin(BaseModel):
+    """The sweep that a run is a part of."""
+
+    # None for a sweep made in Python.
+    file: str | None
+    out: str
+    # Such as --images, which a later command on this sweep has to repeat.
+    options: list[str] = []
+    title: str | None = None
+    # The attacker's key, if the sweep named one.
+    key: str | None = None
+
+
 class Run(Experiment):
     """`run.json`."""
 
@@ -207,9 +228,19 @@ class Run(Experiment):
     least_feedback: Level
     # Why `auto` chose this attack.
     choice: str | None = None
+    sweep: Origin | None = None
     learnt_surrogates: list[dict[str, Any]] = []
     # As the user gave them.
     settings: dict[str, Any]
     sittings: list[Sitting] = []
     totals: Totals = Totals()
     summary: Summary | None = None
+
+    @property
+    def fault(self) -> str | None:
+        """Why a finished run still counts as failed."""
+        if self.summary and self.summary.crashes:
+            return f"The attack crashed on {self.summary.crashes} images."
+        if self.summary and self.summary.errors and not self.summary.success.of:
+            return "No image could be attacked."
+        return None

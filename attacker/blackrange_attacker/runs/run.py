@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 from blackrange_attacker.runs import environment
-from blackrange_attacker.runs.attacking import Attacking
+from blackrange_attacker.runs.attacking import Attacking, overlaps
 from blackrange_attacker.runs.folder import RunFolder
 from blackrange_attacker.runs.observer import Observer
+from blackrange_attacker.runs.one_off import after_learning
 from blackrange_attacker.runs.preparation import Setup, prepare
-from blackrange_attacker.runs.records import Experiment, Run, Sitting
-from blackrange_attacker.runs.screening import Screening
+from blackrange_attacker.runs.records import Experiment, Origin, Run, Sitting
+from blackrange_attacker.runs.screening import Screening, Viewer
 from blackrange_attacker.runs.settings import Settings
 from blackrange_attacker.runs.spending import Spending
 from blackrange_attacker.runs.summary import summarise
@@ -23,7 +25,12 @@ from blackrange_shared.machine import keep_freed_memory
 
 
 def run_attack(
-    settings: Settings, access: Access, out: Path | str, observer: Observer | None = None
+    settings: Settings,
+    access: Access,
+    out: Path | str,
+    observer: Observer | None = None,
+    *,
+    origin: Origin | None = None,
 ) -> Run:
     """Attack the images and fill the folder `out`. The same call resumes a run that was stopped.
 
@@ -38,28 +45,30 @@ def run_attack(
         loading_seconds = perf_counter() - started
         with folder.writing():
             run = _earlier_run(folder, setup)
+            if setup.choice:
+                observer.chose(setup.attack.name, setup.choice)
             observer.prepared(setup.experiment, len(setup.selection.entries))
             if run and run.finished:
                 return run
-            spending = Spending(folder.spending_file, setup.attacker, setup.referee.client)
+            spending = Spending(
+                folder.spending_file, setup.attacker, setup.learner, setup.referee.client
+            )
             with spending.recording():
-                run = run or _new_run(folder, setup, settings, observer)
+                run = run or _new_run(folder, setup, settings, observer, origin)
                 run.totals.loading_seconds += loading_seconds
-                attacking = Attacking(setup, settings.batch, observer)
-                run.sittings.append(_sitting(setup, attacking))
+                run.sittings.append(_sitting(setup, access))
                 folder.write_run(run)
 
                 def write_totals(run: Run) -> None:
                     totals = run.totals
                     totals.referee_seconds += setup.referee.seconds
-                    totals.waiting_seconds += attacking.engine.waiting_seconds
                     totals.rate_limited_seconds += connection.rate_limited_seconds
                     totals.wall_seconds += perf_counter() - started
                     _add_up(run, folder, spending)
                     folder.write_run(run)
 
                 try:
-                    attacking.attack_the_rest(folder)
+                    _sit(run, setup, settings, folder, observer)
                 except BaseException as error:
                     with suppress(OSError):  # on a full disk, the first error is the one to show
                         write_totals(run)
@@ -71,6 +80,16 @@ def run_attack(
                 run.finished = True
                 write_totals(run)
     return run
+
+
+def _sit(run: Run, setup: Setup, settings: Settings, folder: RunFolder, observer: Observer) -> None:
+    setup = after_learning(setup, settings, run, folder.learnt, observer)
+    attacking, contention = Attacking(setup, settings.batch, observer), environment.Contention()
+    try:
+        attacking.attack_the_rest(folder)
+    finally:
+        run.totals.waiting_seconds += attacking.engine.waiting_seconds
+        run.sittings[-1].contended = contention.is_felt()
 
 
 def _earlier_run(folder: RunFolder, setup: Setup) -> Run | None:
@@ -88,15 +107,21 @@ def _earlier_run(folder: RunFolder, setup: Setup) -> Run | None:
     return run
 
 
-def _new_run(folder: RunFolder, setup: Setup, settings: Settings, observer: Observer) -> Run:
-    screening = Screening(setup.selection, setup.referee, setup.victims, settings.seed)
-    folder.write_plan(screening.plan(observer.screened))
+def _new_run(
+    folder: RunFolder, setup: Setup, settings: Settings, observer: Observer, origin: Origin | None
+) -> Run:
+    size = setup.experiment.victim.input_size
+    viewers = [Viewer(setup.referee, victim, size) for victim in setup.victims]
+    screening = Screening(setup.selection, viewers, settings.seed)
+    folder.write_plan(screening.plan(observer.screened), setup.victims[0].class_names)
     return Run(
         **dict(setup.experiment),
         name=settings.name,
         family=setup.attack.family,
         least_feedback=setup.attack.least_feedback(settings.goal),
-        settings=settings.model_dump(mode="json"),
+        choice=setup.choice,
+        sweep=origin,
+        settings=settings.for_the_record(),
     )
 
 
@@ -111,13 +136,23 @@ def _changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
             yield f"{name} was {before}, and is now {now}"
 
 
-def _sitting(setup: Setup, attacking: Attacking) -> Sitting:
+def _sitting(setup: Setup, access: Access) -> Sitting:
+    reach = access.model_dump(include={"url", "keys_file", "key_name", "api"}, exclude_none=True)
     return Sitting(
         started=datetime.now(UTC),
         url=setup.referee.client.connection.url,
-        key=setup.attacker.usage.key if setup.attacker else None,
+        reach=[
+            word
+            for name, value in reach.items()
+            for word in (
+                "--" + name.replace("_", "-"),
+                str(value.resolve()) if isinstance(value, Path) else value,
+            )
+        ],
+        key=setup.attacker.usage.key if setup.attacker else access.key_name,
         referee_key=setup.referee.client.usage.key,
-        overlapped=attacking.overlap,
+        overlapped=overlaps(setup),
+        **asdict(setup.attacker.terms) if setup.attacker else {},
         versions=environment.versions(),
         hardware=environment.hardware(),
     )
@@ -131,5 +166,6 @@ def _add_up(run: Run, folder: RunFolder, spending: Spending) -> None:
         totals.local_seconds += result.local_seconds
     totals.abandoned_queries = count.attack - totals.queries
     totals.referee_queries = count.referee
-    totals.queries_on_key = count.attack + count.referee_on_key
+    totals.one_off_queries = count.one_off
+    totals.queries_on_key = count.attack + count.one_off + count.referee_on_key
     run.summary = summarise(folder.results())

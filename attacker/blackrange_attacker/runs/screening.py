@@ -1,7 +1,8 @@
-"""Before any attack: which images the victim gets right, and each one's target."""
+"""Before any attack: which images every victim gets right, and each one's target."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 from blackrange_attacker.inputs.collection import Entry
 from blackrange_attacker.runs.records import Subject
@@ -16,54 +17,77 @@ _CHUNK = 32
 # Each may hold a large photograph, decoded.
 _READERS = 2
 
+_Pictures = dict[tuple[int, int], Pixels]
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """A victim that has to get each image right, at the size at which it will be shown it."""
+
+    referee: Referee
+    model: ModelDetails
+    size: tuple[int, int]
+
+    def labels(self, images: Sequence[_Pictures]) -> list[int | None]:
+        return self.referee.labels(self.model.name, [pictures[self.size] for pictures in images])
+
 
 class Screening:
-    def __init__(
-        self, selection: Selection, referee: Referee, victims: Sequence[ModelDetails], seed: int
-    ) -> None:
+    def __init__(self, selection: Selection, viewers: Sequence[Viewer], seed: int) -> None:
         self._selection = selection
-        self._referee = referee
-        self._victims = victims
+        self._viewers = viewers
         self._seed = seed
-        # The first victim's label for each image seen so far. None for an unreadable one.
-        self._seen: dict[Entry, int | None] = {}
+        # The victims' labels for each image seen so far. An unreadable one has none.
+        self._seen: dict[Entry, list[int | None]] = {}
 
     def plan(self, on_progress: Callable[[int], None]) -> list[Subject]:
         entries = self._selection.entries
         if self._selection.targets == "file":
             _require_usable_targets(entries)
         subjects: list[Subject] = []
+        wanted = self._selection.count or len(entries)
         with ThreadPoolExecutor(_READERS) as readers:
-            for first in range(0, len(entries), _CHUNK):
-                chunk = entries[first : first + _CHUNK]
-                subjects += self._screen(chunk, list(readers.map(self._read, chunk)))
+            while chunk := entries[len(subjects) : len(subjects) + min(wanted, _CHUNK)]:
+                screened = self._screen(chunk, list(readers.map(self._read, chunk)))
+                wanted -= sum(subject.status is None for subject in screened)
+                subjects += screened
                 on_progress(len(subjects))
         self._require_plausible_labels()
-        for entry, subject in zip(entries, subjects, strict=True):
+        for entry, subject in zip(entries, subjects, strict=False):
             if subject.status is None and self._selection.targets:
                 self._aim(entry, subject)
         return subjects
 
-    def _read(self, entry: Entry) -> Pixels | str:
+    def _read(self, entry: Entry) -> _Pictures | str:
         try:
-            return self._selection.read(entry)
+            return {each.size: self._selection.read(entry, each.size) for each in self._viewers}
         except UnreadablePicture as error:
             return f"{entry.file} is unusable: {error}"
 
-    def _screen(self, entries: Sequence[Entry], pictures: Sequence[Pixels | str]) -> list[Subject]:
+    def _screen(self, entries: Sequence[Entry], read: Sequence[_Pictures | str]) -> list[Subject]:
         subjects = [Subject(id=entry.id, file=entry.file, label=entry.label) for entry in entries]
         usable = []
-        for entry, subject, picture in zip(entries, subjects, pictures, strict=True):
-            if isinstance(picture, str):
-                subject.status, subject.reason = "error", picture
+        for entry, subject, pictures in zip(entries, subjects, read, strict=True):
+            subject.digest = self._selection.file_digest(entry.path)
+            if planned := self._selection.planned.get(entry.id):
+                if planned.digest != subject.digest:
+                    raise UsageError(f"{entry.file} is not the image that the plan was made for.")
+                subject.label = planned.label
+            if isinstance(pictures, str):
+                subject.status, subject.reason = "error", pictures
+            elif planned and planned.status in ("skipped", "error"):
+                subject.status, subject.reason = "skipped", planned.reason
             elif entry.unlisted:
                 subject.status, subject.reason = "skipped", "the labels file does not label it"
             else:
-                usable.append((entry, subject, picture))
-        for victim in self._victims:
-            answers = self._referee.labels(victim.name, [picture for _, _, picture in usable])
+                usable.append((entry, subject, pictures))
+        for viewer in self._viewers:
+            victim, answers = viewer.model, viewer.labels([pictures for _, _, pictures in usable])
             for (entry, subject, _), answer in zip(usable, answers, strict=True):
-                self._seen.setdefault(entry, answer)
+                self._seen.setdefault(entry, []).append(answer)
+                if answer is None:
+                    subject.status, subject.reason = "error", f"{victim.name} has no answer for it"
+                    continue
                 if subject.label is None:
                     subject.label = answer
                 if answer != subject.label and subject.status is None:
@@ -73,9 +97,9 @@ class Screening:
 
     def _require_plausible_labels(self) -> None:
         offsets = [
-            entry.label - answer
-            for entry, answer in self._seen.items()
-            if entry.label is not None and answer is not None
+            entry.label - answers[0]
+            for entry, answers in self._seen.items()
+            if entry.label is not None and answers and answers[0] is not None
         ]
         right, count = offsets.count(0), len(offsets)
         shifted = max(offsets.count(1), offsets.count(-1))
@@ -96,10 +120,14 @@ class Screening:
     def _aim(self, entry: Entry, subject: Subject) -> None:
         rng = stream(self._seed, subject.id, "target")
         rule, label = self._selection.targets, subject.goal.label
-        if rule == "file" and entry.target is not None:
+        if rule == "plan":
+            planned = self._selection.planned[subject.id]
+            subject.target, subject.start = planned.target, planned.start
+            subject.status, subject.reason = planned.status, planned.reason
+        elif rule == "file" and entry.target is not None:
             subject.target = entry.target
         elif rule == "random" or (rule == "file" and not self._selection.needs_starts):
-            drawn = int(rng.integers(self._victims[0].classes - 1))
+            drawn = int(rng.integers(self._viewers[0].model.classes - 1))
             subject.target = drawn + (drawn >= label)
         else:
             pool = self._selection.start_pool
@@ -112,11 +140,13 @@ class Screening:
             subject.status, subject.reason = "failure", "no image of another class is at hand"
 
     def _label_of(self, entry: Entry) -> int | None:
+        """The label on which all victims agree."""
         if entry not in self._seen:
-            self._seen[entry] = None
-            if not isinstance(picture := self._read(entry), str):
-                (self._seen[entry],) = self._referee.labels(self._victims[0].name, [picture])
-        return self._seen[entry]
+            self._seen[entry] = []
+            if not isinstance(pictures := self._read(entry), str):
+                self._seen[entry] = [viewer.labels([pictures])[0] for viewer in self._viewers]
+        labels = set(self._seen[entry])
+        return labels.pop() if len(labels) == 1 else None
 
 
 def _require_usable_targets(entries: Sequence[Entry]) -> None:

@@ -2,20 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Literal
 
 import xxhash
 
-from blackrange_attacker.attacks.definition import Attack
 from blackrange_attacker.inputs.collection import Collection, Entry, collect
-from blackrange_attacker.inputs.folder import read_image
 from blackrange_attacker.inputs.gallery import Gallery, Loader
-from blackrange_attacker.runs.records import Subject
+from blackrange_attacker.runs.folder import read_plan
+from blackrange_attacker.runs.records import Subject, TargetRule
 from blackrange_attacker.runs.settings import Settings
 from blackrange_shared.errors import BlackrangeError, UsageError
+from blackrange_shared.image_folders import read_image
 from blackrange_shared.pictures import Pixels, UnreadablePicture
 from blackrange_shared.wire import ModelDetails
 
@@ -24,18 +22,30 @@ _STARTS_IN_A_CLASS = 16
 
 
 class Selection:
-    def __init__(self, settings: Settings, attack: Attack, model: ModelDetails) -> None:
+    def __init__(
+        self, settings: Settings, model: ModelDetails, *, needs_start: bool, mixes: bool
+    ) -> None:
         collection = collect(settings.images, settings.labels, settings.label_base, model)
         self.entries = collection.entries[settings.offset :][: settings.limit]
         if not self.entries:
             raise UsageError(f"--offset is past the last of {len(collection.entries)} images.")
-        self.targets = _target_rule(settings, attack, collection) if settings.targeted else None
+        self.count = settings.count
+        self.planned = _planned(settings, collection)
+        if settings.plan is not None:
+            self.entries = [entry for entry in self.entries if entry.id in self.planned]
+            if not self.entries:
+                raise UsageError(f"--offset and --limit leave none of {settings.plan}'s images.")
+        self.targets: TargetRule | None = None
+        if settings.targeted:
+            self.targets = _target_rule(settings, needs_start, collection, self.planned)
         self.label_base = collection.label_base
-        self.needs_starts = settings.targeted and attack.needs_start
-        self._loader = Loader(model.input_size)
+        self.needs_starts = settings.targeted and needs_start
+        self._loader_for = cache(Loader)
+        self._loader = self._loader_for(model.input_size)
         self._paths = {entry.id: entry.path for entry in self.entries}
+        self.file_digest = cache(_file_digest)
         self._is_readable = cache(_is_readable)
-        self._mixes = attack.uses_surrogates
+        self._mixes = mixes
         # Both pools are sorted, and ignore --limit, so that a result depends on neither.
         self._everything = sorted(collection.entries, key=lambda entry: entry.id)
         self.start_pool = self._everything
@@ -43,8 +53,8 @@ class Selection:
             starts = collect(settings.starts, None, settings.label_base, model)
             self.start_pool = sorted(starts.entries, key=lambda entry: entry.id)
 
-    def read(self, entry: Entry) -> Pixels:
-        return self._loader.load(entry.path)
+    def read(self, entry: Entry, size: tuple[int, int]) -> Pixels:
+        return self._loader_for(size).load(entry.path)
 
     def original(self, subject: Subject) -> Pixels:
         try:
@@ -56,7 +66,7 @@ class Selection:
         """The start drawn for it and others of its class, or else all that have no label."""
         if not self.needs_starts:
             return Gallery(self._loader, [])
-        drawn = [] if subject.start is None else [self._starts_by_id[subject.start]]
+        drawn = [start] if (start := self._starts_by_id.get(subject.start)) else []
         others = self._starts_by_label[subject.target][:_STARTS_IN_A_CLASS]
         entries = dict.fromkeys([*drawn, *others]) or self._starts_by_label[None]
         return Gallery(self._loader, [e.path for e in entries if self._is_readable(e.path)])
@@ -72,17 +82,18 @@ class Selection:
         """Changes with any attacked file, any label or target, or the list of other images."""
         digest = xxhash.xxh3_128()
         for entry in sorted(self.entries, key=lambda entry: entry.id):
-            digest.update(repr((entry.id, entry.label, entry.target)).encode())
-            with suppress(OSError):  # screening reports it
-                digest.update(entry.path.read_bytes())
+            facts = entry.id, entry.label, entry.target, self.file_digest(entry.path)
+            digest.update(repr(facts).encode())
         others: Sequence[Entry] = self._everything if self._mixes else ()
         if self.needs_starts or self.targets == "at-hand":
             others = self.start_pool
         digest.update(repr([(entry.id, entry.label) for entry in others]).encode())
+        planned = [self.planned[entry.id].model_dump() for entry in self.entries if self.planned]
+        digest.update(repr((self.count, planned)).encode())
         return digest.hexdigest()
 
     @cached_property
-    def _starts_by_id(self) -> dict[str, Entry]:
+    def _starts_by_id(self) -> dict[str | None, Entry]:
         return {entry.id: entry for entry in self.start_pool}
 
     @cached_property
@@ -93,18 +104,40 @@ class Selection:
         return by_label
 
 
+def _planned(settings: Settings, collection: Collection) -> dict[str, Subject]:
+    if settings.plan is None:
+        return {}
+    entries = {entry.id: entry for entry in collection.entries}
+    planned = {subject.id: subject for subject in read_plan(settings.plan)}
+    for subject in planned.values():
+        if subject.id not in entries:
+            raise UsageError(f"{settings.plan} lists {subject.file}, not in {settings.images}.")
+        if subject.status is None and entries[subject.id].label not in (None, subject.label):
+            raise UsageError(f"{settings.plan} has another label for {subject.file}.")
+    return planned
+
+
 def _target_rule(
-    settings: Settings, attack: Attack, collection: Collection
-) -> Literal["file", "random", "at-hand"]:
+    settings: Settings, needs_start: bool, collection: Collection, planned: dict[str, Subject]
+) -> TargetRule:
+    if any(subject.target is not None for subject in planned.values()):
+        return "plan"
     in_file = any(entry.target is not None for entry in collection.entries)
     if settings.targets == "file" and not in_file:
         raise UsageError("--targets file needs --labels with a `target` column.")
     if settings.targets != "auto":
         return settings.targets
-    if not attack.needs_start:
+    if not needs_start:
         return "file" if in_file else "random"
     # The competition's targets were drawn from all classes, and few have an image at hand.
     return "file" if in_file and (settings.starts or not collection.has_nips_targets) else "at-hand"
+
+
+def _file_digest(path: Path) -> str | None:
+    try:
+        return xxhash.xxh3_64_hexdigest(path.read_bytes())
+    except OSError:
+        return None  # screening reports it
 
 
 def _is_readable(path: Path) -> bool:

@@ -8,13 +8,14 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from blackrange_attacker.attacks.ball import Norm
 from blackrange_attacker.attacks.definition import Attack, GoalKind
 from blackrange_attacker.attacks.protocol import Budget
+from blackrange_attacker.data.cells import DataQuality, DataQuantity
 from blackrange_shared.errors import UsageError
 from blackrange_shared.feedback import Level
 from blackrange_shared.strict import StrictModel
 
-DataQuality = Literal["none", "partial", "complete"]
-DataQuantity = Literal["insufficient", "sufficient"]
 Targets = Literal["auto", "file", "random", "at-hand"]
+
+PATHS = ("images", "labels", "starts", "data", "plan")
 
 
 class Settings(StrictModel):
@@ -46,6 +47,7 @@ class Settings(StrictModel):
 
     surrogates: tuple[str, ...] = ()
     data: Path | None = None
+    data_limit: PositiveInt | None = None
     data_quality: DataQuality | None = None
     data_quantity: DataQuantity | None = None
     learn: str | None = None
@@ -60,11 +62,15 @@ class Settings(StrictModel):
     def goal(self) -> GoalKind:
         return "targeted" if self.targeted else "untargeted"
 
+    def for_the_record(self) -> dict[str, Any]:
+        paths = {name: str(path.resolve()) for name in PATHS if (path := getattr(self, name))}
+        return self.model_dump(mode="json") | paths
+
     def budget_for(self, attack: Attack) -> Budget:
         """The budgets given that this attack can spend. If none would end it, its own default."""
         is_transfer = attack.family == "transfer"
         queries = None if is_transfer else self.queries
-        iterations = self.iterations if attack.uses_surrogates else None
+        iterations = self.iterations if is_transfer or attack.uses_surrogates else None
         if queries == 0:
             raise UsageError(f"{attack.name} needs --queries of at least 1.")
         if queries or self.seconds or (is_transfer and iterations):
@@ -73,8 +79,14 @@ class Settings(StrictModel):
         return Budget(default.queries, default.seconds, iterations or default.iterations)
 
     def require_coherent(self, attack: Attack) -> None:
-        if attack.uses_surrogates and not self.surrogates:
-            raise UsageError(f"{attack.name} needs a --surrogate, such as resnet18.a1_in1k.")
+        if attack.uses_surrogates and not (self.surrogates or self.learn):
+            raise UsageError(
+                f"{attack.name} needs a --surrogate, such as resnet18.a1_in1k, or one to --learn."
+            )
+        if (self.data_limit or self.data_quantity == "sufficient") and not self.data:
+            raise UsageError("--data-limit and --data-quantity need --data.")
+        if self.adapt and attack.family == "transfer":
+            raise UsageError(f"--adapt is for attacks that query, not {attack.name}.")
         if self.past_eps and not attack.shrinks:
             raise UsageError(
                 f"--past-eps is for attacks that shrink a distance, not {attack.name}."

@@ -17,6 +17,7 @@ _RECORD_BYTES = 512
 
 class Count(BaseModel):
     attack: int = 0
+    one_off: int = 0
     referee: int = 0
     referee_on_key: int = 0
     # Queries in the air on the attacker's key, and its `/v1/usage` if none was charged.
@@ -25,9 +26,12 @@ class Count(BaseModel):
 
 
 class Spending:
-    def __init__(self, path: Path, attacker: Client | None, referee: Client) -> None:
+    def __init__(
+        self, path: Path, attacker: Client | None, learner: Client | None, referee: Client
+    ) -> None:
         self._path = path
         self._attacker = attacker
+        self._learner = learner
         self._referee = referee
         self._shared = attacker is not None and attacker.usage.key == referee.usage.key
         self._before = Count.model_validate_json(path.read_bytes()) if path.exists() else Count()
@@ -40,14 +44,16 @@ class Spending:
 
     def count(self) -> Count:
         attack = self._attacker.tally if self._attacker else Tally()
+        one_off = self._learner.tally if self._learner else Tally()
         on_key = self._referee.tally if self._shared else Tally()
         at_start = self._attacker.usage.queries if self._attacker else 0
         return Count(
             attack=self._before.attack + attack.answered,
+            one_off=self._before.one_off + one_off.answered,
             referee=self._before.referee + self._referee.tally.answered,
             referee_on_key=self._before.referee_on_key + on_key.answered,
-            unsettled=attack.unsettled + on_key.unsettled,
-            usage=at_start + attack.answered + on_key.answered,
+            unsettled=attack.unsettled + one_off.unsettled + on_key.unsettled,
+            usage=at_start + attack.answered + one_off.answered + on_key.answered,
         )
 
     @contextmanager
@@ -64,6 +70,6 @@ class Spending:
         lock = threading.Lock()
         write_atomically(self._path, record())
         with self._path.open("r+b", buffering=0) as file:
-            for client in filter(None, (self._attacker, self._referee)):
+            for client in filter(None, (self._attacker, self._learner, self._referee)):
                 client.tally.on_change = save
             yield

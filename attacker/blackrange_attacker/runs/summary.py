@@ -32,6 +32,7 @@ def censored_median(costs: Sequence[float]) -> float | None:
 def summarise(results: Iterable[Result]) -> Summary:
     statuses: Counter[str] = Counter()
     to_success, queries, seconds = [], [], []
+    refused = 0
     transfer, oracle = defaultdict(list), defaultdict(list)
     for result in results:
         statuses["crashed" if result.crashed else result.status] += 1
@@ -40,6 +41,7 @@ def summarise(results: Iterable[Result]) -> Summary:
             continue
         cost = result.queries_to_success
         to_success.append(math.inf if cost is None else cost)
+        refused += result.refused
         queries.append(result.queries)
         seconds.append(result.local_seconds)
         for victim, fooled in result.fooled.items():
@@ -51,6 +53,7 @@ def summarise(results: Iterable[Result]) -> Summary:
         skipped=statuses["skipped"],
         errors=statuses["error"],
         crashes=statuses["crashed"],
+        refused_queries=refused,
         success=rate_of([math.isfinite(cost) for cost in to_success]),
         median_queries=censored_median(to_success),
         mean_queries=_mean(queries),

@@ -33,7 +33,7 @@ def verify_run(path: Path | str, access: Access) -> Verification:
         client = access.referee(connection) or access.attacker(connection, HARD_LABEL, model)
         if client.details(model).fingerprint != run.victim.fingerprint:
             raise BlackrangeError(f"The victim's {model} has other weights than this run attacked.")
-        referee = Referee(client)
+        referee = Referee(client, run.sittings[-1].key)
         for result in folder.results():
             if result.status == "success":
                 successes += 1

@@ -1,0 +1,1 @@
+"""Many runs from one file, on the same images and targets."""

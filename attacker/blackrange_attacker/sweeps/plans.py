@@ -1,0 +1,78 @@
+"""Screens a sweep's images once, on all its victims, so that every run gets the same ones."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import xxhash
+
+from blackrange_attacker.runs.folder import write_plan
+from blackrange_attacker.runs.preparation import clients_for, require_same_classes
+from blackrange_attacker.runs.screening import Screening, Viewer
+from blackrange_attacker.runs.selection import Selection
+from blackrange_attacker.runs.settings import Settings
+from blackrange_attacker.sweeps.jobs import Job
+from blackrange_attacker.sweeps.stage import Stage
+
+# Jobs that agree on these share a plan. One with a smaller limit or count takes its first images.
+_SHARED = ("images", "labels", "label_base", "offset", "targets", "starts")
+
+
+def with_plans(
+    jobs: Sequence[Job], stage: Stage, seed: int, folder: Path, say: Callable[[str], None]
+) -> list[Job]:
+    groups: dict[Hashable, list[Job]] = defaultdict(list)
+    for job in jobs:
+        if job.settings.plan is None:
+            groups[tuple(getattr(job.settings, name) for name in _SHARED)].append(job)
+    planned = {}
+    for group in groups.values():
+        plan = _plan(group, stage, seed, folder, say)
+        for job in group:
+            settings = job.settings.model_copy(update={"plan": plan})
+            planned[job.name] = replace(job, settings=settings)
+    return [planned.get(job.name, job) for job in jobs]
+
+
+def _plan(
+    group: Sequence[Job], stage: Stage, seed: int, folder: Path, say: Callable[[str], None]
+) -> Path:
+    settings = _covering([job.settings for job in group])
+    needs_start = any(job.settings.targeted and job.intent.attack.needs_start for job in group)
+    # A key may have defences of its own, so each one's view of a model is a victim.
+    views = {(job.settings.model, job.key, job.settings.also_score): job for job in group}
+    with stage.access(None).connect() as connection:
+        viewers: dict[Hashable, Viewer] = {}
+        for (model, key, others), job in views.items():
+            _, referee = clients_for(stage.access(key), connection, job.intent.feedback, model)
+            details = [referee.client.details(name) for name in (model, *others)]
+            size = details[0].input_size
+            viewers |= {(each.name, key, size): Viewer(referee, each, size) for each in details}
+        models = [viewer.model for viewer in viewers.values()]
+        require_same_classes(models)
+        selection = Selection(settings, models[0], needs_start=needs_start, mixes=False)
+
+        # Kept, since a random victim would pass other images the next time.
+        victims = sorted({(model.name, model.fingerprint) for model in models})
+        identity = selection.digest(), selection.targets, seed, victims, sorted(map(str, viewers))
+        path = folder.resolve() / f"{xxhash.xxh3_64_hexdigest(repr(identity).encode())}.jsonl"
+        if not path.exists():
+            say(f"Screening {settings.images} on {', '.join(name for name, _ in victims)}")
+            subjects = Screening(selection, list(viewers.values()), seed).plan(lambda _: None)
+            folder.mkdir(exist_ok=True)
+            write_plan(path, subjects)
+    return path
+
+
+def _covering(group: Sequence[Settings]) -> Settings:
+    """Settings whose images, and targets, serve the whole group."""
+
+    def largest(bounds: list[int | None]) -> int | None:
+        return None if None in bounds else max(filter(None, bounds))
+
+    limit = largest([each.limit for each in group])
+    # The first N images that pass include all that pass among the first N.
+    count = largest([each.count or each.limit for each in group])
+    targeted = any(each.targeted for each in group)
+    return group[0].model_copy(update={"limit": limit, "count": count, "targeted": targeted})

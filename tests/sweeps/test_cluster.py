@@ -1,0 +1,101 @@
+"""On a real scheduler, with workers that cannot see the sweep's files."""
+
+import shutil
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+from distributed import Client
+
+from blackrange_attacker import BlackrangeError, SweepObserver, run_sweep
+from blackrange_attacker.sweeps import cluster as cluster_module
+from tests.support import models
+from tests.support.kit import command, free_port, usage, wait_for
+from tests.support.runs import outcomes
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    port, quiet = free_port(), ["--host=127.0.0.1", "--no-dashboard"]
+    address = f"tcp://127.0.0.1:{port}"
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            home = tmp_path_factory.mktemp("node")
+            line = command("dask", *arguments, *quiet, "--dashboard-address=127.0.0.1:0")
+            process = stack.enter_context(
+                subprocess.Popen(line, cwd=home, stderr=subprocess.DEVNULL)
+            )
+            stack.callback(process.kill)
+            return process
+
+        start("scheduler", f"--port={port}")
+        workers = [start("worker", address, "--nthreads=1", "--no-nanny") for _ in range(2)]
+        with Client(address, timeout=90, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=90)
+            yield client, workers
+
+
+def test_results_equal_the_serial_ones_with_no_shared_files(
+    cluster, write_sweep, images, tmp_path, monkeypatch
+):
+    inputs = tmp_path / "inputs"
+    shutil.copytree(images, inputs / "photos")
+    shutil.copy(models.__file__, inputs)
+    runs = """[[runs]]
+    attack = ['square', 'signflip', 'hybrid-square']
+    images = 'inputs/photos'
+    targeted = true
+    surrogates = 'file:inputs/models.py:cousin'
+    precision = 'float32'
+    """
+    path = write_sweep(runs)
+    serial = run_sweep(path, tmp_path / "serial")
+
+    def pack_and_hide(path):
+        parcel = pack(path)
+        if path.is_relative_to(inputs):
+            path.rename(path.with_name(f"hidden-{path.name}"))
+        return parcel
+
+    pack = cluster_module.pack
+    monkeypatch.setattr(cluster_module, "pack", pack_and_hide)
+    spread = run_sweep(path, tmp_path / "spread", scheduler=cluster[0].scheduler.address)
+    assert not (inputs / "photos").exists()
+    assert [each.error for each in spread] == [None] * 3
+    for here, there in zip(serial, spread, strict=True):
+        assert outcomes(here.folder) == outcomes(there.folder)
+        assert here.run.threat_model == there.run.threat_model
+        assert there.run.settings["images"] == str(inputs / "photos")
+        assert [sitting.contended for sitting in there.run.sittings] == [True]
+
+
+def test_a_killed_worker_costs_no_result(cluster, write_sweep, victim, tmp_path):
+    client, workers = cluster
+    runs = (
+        "[[runs]]\nattack = 'square'\neps = '1/255'\nkey = 'paced'\nseed = [0, 1, 2, 3]\nlimit = 6"
+    )
+    path = write_sweep(runs)
+
+    class Killer(SweepObserver):
+        def ended(self, outcome):
+            if workers[0].poll() is None:
+                spent = usage(victim, "paced")
+                wait_for(lambda: all(client.call_stack().get(w) for w in client.nthreads()))
+                wait_for(lambda: usage(victim, "paced") > spent)
+                workers[0].kill()
+                workers[0].wait()
+
+    spread = run_sweep(
+        path, tmp_path / "spread", scheduler=client.scheduler.address, observer=Killer()
+    )
+    assert len(client.nthreads()) == 1
+    serial = run_sweep(path, tmp_path / "serial")
+    assert [outcomes(each.folder) for each in spread] == [outcomes(each.folder) for each in serial]
+
+
+def test_a_mistyped_scheduler_is_named(write_sweep, tmp_path):
+    with pytest.raises(BlackrangeError, match="No Dask scheduler answers at tpc://"):
+        run_sweep(
+            write_sweep("[[runs]]\nattack = 'nes'"), tmp_path / "out", scheduler="tpc://here:1"
+        )

@@ -1,0 +1,129 @@
+import os
+import signal
+from contextlib import nullcontext
+
+import psutil
+import pytest
+
+from blackrange_attacker import Observer, RunFolder, SweepObserver, UsageError, run_sweep
+from tests.support.kit import blackrange, linear_logits, pictures, source, usage
+from tests.support.models import cousin_weights
+from tests.support.runs import attack, outcomes, results
+
+
+def own_victim_sweep(path, images, runs):
+    path.write_text(
+        f"[server.models]\nlinear.source = '{source('linear')}'\n"
+        f"cousin.source = '{source('cousin')}'\n"
+        f"[defaults]\nimages = '{images}'\neps = '12/255'\nqueries = 60\n{runs}"
+    )
+    return path
+
+
+def test_every_run_gets_the_images_that_all_victims_get_right(images, tmp_path):
+    runs = """[[runs]]
+    attack = ['square', 'signflip']
+    model = ['linear', 'cousin']
+    targeted = true
+    seed = [0, 1]
+    """
+    out = tmp_path / "out"
+    ended = run_sweep(own_victim_sweep(tmp_path / "sweep.toml", images, runs), out)
+    agree = linear_logits(pictures(12)).argmax(1) == linear_logits(
+        pictures(12), cousin_weights()
+    ).argmax(1)
+    assert 1 < agree.sum() < 12
+    aims = [[(each.id, each.label, each.target) for each in run.results()] for run in ended]
+    assert [name for name, _, _ in aims[0]] == [f"{index:03}" for index in agree.nonzero()[0]]
+    assert aims == [aims[0]] * 8
+    assert not list(out.rglob("keys.json"))
+
+
+def test_a_victim_that_dies_is_started_again(images, tmp_path):
+    class Killer(SweepObserver):
+        def ended(self, outcome):
+            for child in psutil.Process().children():
+                if any(str(tmp_path) in word for word in child.cmdline()):
+                    os.kill(child.pid, signal.SIGKILL)
+                    while child.status() != psutil.STATUS_ZOMBIE or child.num_threads() > 1:
+                        pass
+                    killed.append(child.pid)
+
+    killed, runs = [], "[[runs]]\nattack = 'square'\nmodel = 'linear'\nseed = [0, 1]"
+    path = own_victim_sweep(tmp_path / "sweep.toml", images, runs)
+    assert [each.error for each in run_sweep(path, tmp_path / "out", observer=Killer())] == [
+        None
+    ] * 2
+    assert len(set(killed)) == 2
+
+
+def test_a_run_in_a_sweep_is_the_run_by_itself(write_sweep, victim, images, tmp_path):
+    path = write_sweep("[[runs]]\nattack = 'square'\ntargeted = true")
+    (ended,) = run_sweep(path, tmp_path / "out")
+    attack(victim, images, tmp_path / "alone", targeted=True)
+    assert outcomes(ended.folder) == outcomes(tmp_path / "alone")
+
+
+def test_it_goes_on_past_a_failed_run(write_sweep, tmp_path):
+    runs = "[[runs]]\nattack = 'mi-fgsm'\nsurrogates = 'file:absent.py:f'\n[[runs]]\nattack = 'nes'"
+    done = blackrange("sweep", write_sweep(runs), "--out", tmp_path / "out")
+    assert (done.returncode, done.stderr.split(".")[0]) == (1, "Error: 1 of 2 runs failed")
+    assert "absent.py" in done.stdout
+    (folder,) = (tmp_path / "out/runs").glob("nes-*")
+    assert RunFolder(folder).run().finished
+
+
+def test_it_resumes_where_it_was_stopped(write_sweep, victim, tmp_path):
+    class Interrupting(SweepObserver, Observer):
+        images = 0
+
+        def following(self, job):
+            return nullcontext(self)
+
+        def finished(self, result):
+            self.images += 1
+            if self.images == 15:
+                raise KeyboardInterrupt
+
+    path = write_sweep("[[runs]]\nattack = ['square', 'nes', 'simba']\nfeedback = 'full-vector'")
+    whole = run_sweep(path, tmp_path / "whole")
+    with pytest.raises(KeyboardInterrupt):
+        run_sweep(path, tmp_path / "out", observer=Interrupting())
+    resumed = run_sweep(path, tmp_path / "out")
+    assert [len(each.run.sittings) for each in resumed] == [1, 2, 1]
+    assert [outcomes(each.folder) for each in resumed] == [outcomes(each.folder) for each in whole]
+
+    before = usage(victim, "full-vector"), usage(victim, "referee")
+    run_sweep(path, tmp_path / "out")
+    assert (usage(victim, "full-vector"), usage(victim, "referee")) == before
+
+
+def test_only_changes_no_plan(write_sweep, tmp_path):
+    path = write_sweep("[[runs]]\nattack = ['square', 'signflip']\ntargeted = true")
+    (part,) = run_sweep(path, tmp_path / "out", only=["square"])
+    whole = run_sweep(path, tmp_path / "out")
+    assert whole[0].run == part.run
+    assert whole[1].error is None
+
+
+def test_a_smaller_count_takes_the_first_images(write_sweep, tmp_path):
+    few, more = run_sweep(write_sweep("[[runs]]\nattack = 'nes'\ncount = [2, 5]"), tmp_path / "out")
+    assert [each.id for each in more.results()] == ["000", "001", "002", "003", "004"]
+    assert [each.id for each in few.results()] == ["000", "001"]
+
+
+def test_a_changed_copy_of_a_run_keeps_its_targets(write_sweep, tmp_path):
+    path, out = write_sweep("[[runs]]\nattack = 'square'\ntargeted = true"), tmp_path / "out"
+    (first,) = run_sweep(path, out)
+    changes = ["--change", "attack=nes", "--change", "queries=7"]
+    done = blackrange("sweep", path, "--out", out, "--like", first.job.name, *changes)
+    assert done.returncode == 0, done.stderr
+    (folder,) = (out / "runs").glob("nes-*")
+    assert RunFolder(folder).run().threat_model.budget.queries == 7
+    targets = [{n: r.target for n, r in results(each).items()} for each in (folder, first.folder)]
+    assert targets[0] == targets[1]
+
+
+def test_a_folder_of_other_files_is_left_alone(write_sweep, tmp_path):
+    with pytest.raises(UsageError, match="holds other files"):
+        run_sweep(write_sweep("[[runs]]\nattack = 'square'"), tmp_path)
