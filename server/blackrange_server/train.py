@@ -35,8 +35,8 @@ def train(
     from blackrange_shared.training import cache, examples
     from blackrange_shared.training.recipe import Blueprint, Recipe
 
-    examples.require_classes(data)
     files = find_images(data)
+    examples.require_classes(data, files)
     try:
         recipe = Recipe(
             steps=-(-epochs * len(files) // batch),
@@ -47,7 +47,7 @@ def train(
             pgd_steps=pgd_steps,
             seed=seed,
         )
-        known = examples.read_examples(data, (side, side) if side else None)
+        known = examples.read_examples(data, files, (side, side) if side else None)
         blueprint = Blueprint(
             architecture=architecture,
             input_size=known.size,

@@ -1,12 +1,12 @@
 """`blackrange scenario`."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from blackrange_shared.errors import UsageError, explain
+from blackrange_shared.toml_files import read_toml
 
 
 def scenario(
@@ -21,11 +21,7 @@ def scenario(
     from blackrange_attacker.data.manifest import read_manifest
     from blackrange_attacker.data.scenario import ScenarioSpec, build_scenario
 
-    try:
-        table = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("scenario")
-    except (OSError, ValueError) as error:
-        raise UsageError(f"Cannot read {file}: {error}") from None
-    if not isinstance(table, dict):
+    if not isinstance(table := read_toml(file).get("scenario"), dict):
         raise UsageError(f"{file} has no [scenario] table.")
     try:
         spec = ScenarioSpec.model_validate(table).relative_to(file.parent)
@@ -40,7 +36,7 @@ def scenario(
         cells = [part, f"{manifest.images:,}"]
         if overlap := manifest.overlap:
             cells += [
-                f"{overlap.quality}/{overlap.quantity}",
+                f"{overlap.quality}/{overlap.quantity(manifest.images)}",
                 f"{len(overlap.shared_classes)} of {len(manifest.victim_classes)}",
                 f"{overlap.shared_images:,}",
             ]

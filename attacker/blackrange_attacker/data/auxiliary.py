@@ -1,13 +1,18 @@
 """The data that an attacker brings, and the cell of the taxonomy that it stands in."""
 
+import os
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+
+import xxhash
 
 from blackrange_attacker.data.cells import DataQuality, DataQuantity
 from blackrange_attacker.data.manifest import MANIFEST, Manifest, read_manifest
 from blackrange_shared.errors import UsageError
 from blackrange_shared.image_folders import find_images
-from blackrange_shared.training.examples import digest_of_files, require_room
+from blackrange_shared.training.examples import class_of, digest_of_files, require_room
 from blackrange_shared.training.recipe import weights_name
 from blackrange_shared.wire import ModelDetails
 
@@ -15,12 +20,16 @@ from blackrange_shared.wire import ModelDetails
 @dataclass(frozen=True)
 class Auxiliary:
     folder: Path
+    files: Sequence[PurePosixPath]
+    digest: str
     quality: DataQuality
     quantity: DataQuantity
-    images: int
-    digest: str
     # The scenario whose manifest gives the cell. None where the user declared it.
     scenario: str | None
+
+    @property
+    def images(self) -> int:
+        return len(self.files)
 
     @property
     def declared(self) -> bool:
@@ -28,34 +37,49 @@ class Auxiliary:
 
 
 def open_auxiliary(
-    folder: Path, quality: DataQuality | None, quantity: DataQuantity | None, victim: ModelDetails
+    folder: Path,
+    quality: DataQuality | None,
+    quantity: DataQuantity | None,
+    victim: ModelDetails,
+    limit: int | None = None,
 ) -> Auxiliary:
-    """`quality` and `quantity` are what the user declared, if anything."""
-    files = find_images(folder)
-    _refuse_others_parts(folder, {folder / parent for file in files for parent in file.parents})
-    require_room(len(files), victim.input_size)
-    digest, manifest = digest_of_files(folder, files), read_manifest(folder)
-    if manifest and manifest.digest != digest:
+    """`quality` and `quantity` are what the user declared, if anything. `limit` takes only so many
+    of the images."""
+    everything = find_images(folder)
+    _refuse_others_parts(folder, {folder / above for file in everything for above in file.parents})
+    manifest = read_manifest(folder)
+    if manifest and manifest.digest != digest_of_files(folder, everything):
         raise UsageError(
             f"The images in {folder} are not those of its {MANIFEST}. Build the scenario again, "
             "or delete that file and declare --data-quality and --data-quantity."
         )
+    files, scenario = _balanced(everything, limit), None
     if manifest and manifest.overlap and _is_about(manifest, victim):
-        overlap = manifest.overlap
-        if quality not in (None, overlap.quality) or quantity not in (None, overlap.quantity):
+        cell = manifest.overlap.quality, manifest.overlap.quantity(len(files))
+        if quality not in (None, cell[0]) or quantity not in (None, cell[1]):
             raise UsageError(
-                f"{folder} is {overlap.quality}/{overlap.quantity} by its manifest. "
+                f"{folder} is {'/'.join(cell)} by its manifest. "
                 "Leave out --data-quality and --data-quantity."
             )
-        cell = overlap.quality, overlap.quantity
-        return Auxiliary(folder, *cell, len(files), digest, manifest.scenario)
+        (quality, quantity), scenario = cell, manifest.scenario
     if quality is None or quantity is None:
         cause = f"was made for another victim than {victim.name}" if manifest else "has no manifest"
         raise UsageError(
             f"{folder} {cause}. Declare its overlap with the victim's training data, with "
             "--data-quality none|partial|complete, and --data-quantity insufficient|sufficient."
         )
-    return Auxiliary(folder, quality, quantity, len(files), digest, None)
+    require_room(len(files), victim.input_size)
+    return Auxiliary(folder, files, digest_of_files(folder, files), quality, quantity, scenario)
+
+
+def _balanced(files: Sequence[PurePosixPath], limit: int | None) -> list[PurePosixPath]:
+    """Drawn from each class in turn, so that a smaller draw lies within a larger one."""
+    drawn: Counter[str | None] = Counter()
+    turns = {}
+    for file in sorted(files, key=lambda file: xxhash.xxh3_64_intdigest(os.fsencode(file))):
+        drawn[class_of(file)] += 1
+        turns[file] = drawn[class_of(file)]
+    return sorted(sorted(turns, key=turns.__getitem__)[:limit])
 
 
 def _refuse_others_parts(folder: Path, within: set[Path]) -> None:

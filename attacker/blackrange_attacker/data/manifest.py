@@ -14,10 +14,14 @@ SPEC = "scenario.json"
 
 class Overlap(BaseModel):
     quality: DataQuality
-    quantity: DataQuantity
+    # The number of images from which it counts as sufficient.
+    sufficient: int
     # Those of its classes that the victim has, and how many of its images the victim trains on.
     shared_classes: list[str]
     shared_images: int
+
+    def quantity(self, images: int) -> DataQuantity:
+        return "sufficient" if images >= self.sufficient else "insufficient"
 
 
 class Manifest(BaseModel):

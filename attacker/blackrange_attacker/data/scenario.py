@@ -77,7 +77,7 @@ def _write(spec: ScenarioSpec, splits: Splits, out: Path) -> None:
         own = _folder_names(examples.class_names) if quality == "none" else names
         overlap = Overlap(
             quality=quality,
-            quantity="sufficient" if len(examples.images) >= enough else "insufficient",
+            sufficient=enough,
             shared_classes=sorted({own[label] for label in examples.labels} & {*names}),
             shared_images=sum(image.tobytes() in seen for image in examples.images),
         )

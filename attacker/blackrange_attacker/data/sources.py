@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from blackrange_attacker.data.spec import NAMED_SOURCES, TORCHVISION
 from blackrange_shared.errors import BlackrangeError, UsageError, suggest
+from blackrange_shared.image_folders import find_images
 from blackrange_shared.pictures import Pixels
 from blackrange_shared.training.cache import cache_root
 from blackrange_shared.training.examples import (
@@ -49,8 +50,8 @@ def load_source(name: str, size: Size | None, wanted: int, rng: np.random.Genera
         raise UsageError(
             f"{name} is no folder, nor torchvision:NAME.{suggest(folder.name, NAMED_SOURCES)}"
         )
-    require_classes(folder)
-    return read_examples(folder, size)
+    require_classes(folder, found := find_images(folder))
+    return read_examples(folder, found, size)
 
 
 def _grey_digits(levels: Pixels, labels: Iterable[int], size: Size | None) -> Examples:

@@ -10,15 +10,16 @@ from pydantic import ValidationError
 
 from blackrange_attacker.attacks.definition import Attack, Conditions
 from blackrange_attacker.data.auxiliary import Auxiliary
+from blackrange_attacker.data.cells import DataQuality, DataQuantity
 from blackrange_attacker.learning.lessons import LESSONS, Extract, LabelMap, Training
 from blackrange_attacker.learning.situation import Ask, Learnt, Situation
 from blackrange_shared.errors import UsageError, explain, suggest
-from blackrange_shared.feedback import NONE
+from blackrange_shared.feedback import NONE, Level
 from blackrange_shared.training.examples import require_classes, require_room
 from blackrange_shared.training.recipe import Progress
 from blackrange_shared.wire import ModelDetails
 
-__all__ = ["Learnt", "Lesson", "plan_lesson"]
+__all__ = ["Learnt", "Lesson", "plan_lesson", "usual_lesson"]
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,13 @@ def plan_lesson(
     return Lesson(name, settings, situation)
 
 
+def usual_lesson(quality: DataQuality, quantity: DataQuantity, feedback: Level) -> str:
+    """The lesson that is made for a cell."""
+    if feedback == NONE:
+        return "train" if quantity == "sufficient" else "shallow"
+    return "extract" if quantity == "sufficient" else "invert"
+
+
 def _require_means(name: str, situation: Situation) -> None:
     kind = LESSONS[name]
     if kind.data != "unused" and situation.data is None:
@@ -92,7 +100,7 @@ def _require_labels(name: str, situation: Situation) -> None:
     trains_first = name in ("generator", "label-map") and not situation.pretrained
     if data is None or not (kind.data == "labelled" or trains_first):
         return
-    names = require_classes(data.folder)
+    names = require_classes(data.folder, data.files)
     if situation.covers_victims_classes(names):
         return
     if data.quality == "complete":

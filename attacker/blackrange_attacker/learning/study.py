@@ -34,8 +34,9 @@ class Study:
 
     @cached_property
     def examples(self) -> Examples:
-        assert self.situation.data is not None
-        return read_examples(self.situation.data.folder, self.situation.victim.input_size)
+        data = self.situation.data
+        assert data is not None
+        return read_examples(data.folder, data.files, self.situation.victim.input_size)
 
     @cached_property
     def grey(self) -> bool:

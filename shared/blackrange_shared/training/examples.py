@@ -11,7 +11,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from blackrange_shared.errors import UsageError
-from blackrange_shared.image_folders import find_images, read_image
+from blackrange_shared.image_folders import read_image
 from blackrange_shared.pictures import Pixels, UnreadablePicture, resize
 
 Size = tuple[int, int]
@@ -81,9 +81,10 @@ def gather(named: Iterable[tuple[str | None, Pixels]], most: int, size: Size | N
     return Examples(images[: len(names)], labels, class_names)
 
 
-def read_examples(folder: Path, size: Size | None = None) -> Examples:
+def read_examples(
+    folder: Path, files: Sequence[PurePosixPath], size: Size | None = None
+) -> Examples:
     """Each subfolder is a class. A broken file is named and left out."""
-    files = find_images(folder)
 
     def readable() -> Iterable[tuple[str | None, Pixels]]:
         for file in files:
@@ -95,9 +96,9 @@ def read_examples(folder: Path, size: Size | None = None) -> Examples:
     return gather(readable(), len(files), size)
 
 
-def require_classes(folder: Path) -> tuple[str, ...]:
+def require_classes(folder: Path, files: Sequence[PurePosixPath]) -> tuple[str, ...]:
     """The names of a folder's classes, if all its images are in two or more class folders."""
-    names = {class_of(file): file for file in find_images(folder)}
+    names = {class_of(file): file for file in files}
     if None in names:
         raise UsageError(f"{folder / names[None]} has no class. Put each class in a folder.")
     if len(names) < 2:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from blackrange_shared.errors import UsageError
+from blackrange_shared.machine import keep_freed_memory
 from blackrange_shared.models.classifier import Classifier
 from blackrange_shared.training.changes import as_pictures, jittered, pgd
 from blackrange_shared.training.examples import Images
@@ -40,6 +41,7 @@ def optimise(
     progress: Progress,
 ) -> None:
     """AdamW, at a rate that rises and then falls to nothing. The parameters end frozen."""
+    keep_freed_memory()
     for parameter in parameters:
         parameter.requires_grad_()
     optimiser = torch.optim.AdamW(parameters, fused=True)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from blackrange_shared.feedback import Feedback, FullVector, TopK
 
@@ -46,17 +47,18 @@ class Targets:
         from passing the last one shown, which is all that an answer says of it.
         """
         labels, shown = torch.from_numpy(self.labels[rows]), self.probabilities[rows]
-        rest = (1 - shown.sum(1, keepdims=True)).clip(min=0)
-        if shown.shape[1] == logits.shape[1]:
-            rest[:] = 0
-        softened = np.hstack([shown, rest]) ** (1 / temperature)
-        wanted = torch.from_numpy(softened / softened.sum(1, keepdims=True)).float()
+        classes = logits.shape[1]
+        rest = (1 - shown.sum(1, keepdims=True)).clip(min=0) * (shown.shape[1] < classes)
+        softened = torch.from_numpy(np.hstack([shown, rest]) ** (1 / temperature))
+        wanted = functional.normalize(softened, p=1).float()
 
-        seen, hidden = logits.gather(1, labels), logits.scatter(1, labels, _IMPOSSIBLE)
+        # An empty place in a short answer, -1, stands for an added class that never occurs.
+        logits, places = functional.pad(logits, (0, 1), value=_IMPOSSIBLE), labels % (classes + 1)
+        seen, hidden = logits.gather(1, places), logits.scatter(1, places, _IMPOSSIBLE)
         outcomes = torch.cat([seen, hidden.logsumexp(1, keepdim=True)], 1) / temperature
-        overtaking = (hidden.amax(1) - seen.amin(1)).relu() / temperature
-        # A certain label has no such bound to add: its cross-entropy keeps it on top.
-        overtaking = overtaking * torch.from_numpy(rest[:, 0] > 0)
+        last_seen = seen.masked_fill(labels < 0, -_IMPOSSIBLE).amin(1)
+        # With no mass left, the cross-entropy already keeps the hidden classes down.
+        overtaking = (hidden.amax(1) - last_seen).relu() * (wanted[:, -1] > 0) / temperature
         return (overtaking - (wanted * outcomes.log_softmax(1)).sum(1)).mean()
 
 
