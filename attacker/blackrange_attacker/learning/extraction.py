@@ -29,7 +29,7 @@ def extract(study: Study, settings: Extract) -> Learnt:
     """The victim labels the attacker's images (Orekondy et al., 2019), and then versions of them
     that attack the copy (Papernot et al., 2017; towards random classes, as in Juuti et al., 2019).
     """
-    return _copy(study, settings, study.grey, lambda _, n: queries.varied(study.examples.images, n))
+    return _copy(study, settings, study.grey, lambda _, count: study.varied(count))
 
 
 def invert(study: Study, settings: Extract) -> Learnt:
@@ -37,7 +37,7 @@ def invert(study: Study, settings: Extract) -> Learnt:
     inverted to enlarge the set with every class, and the victim's labels then improve the copy."""
 
     def enlarged(copy: Classifier | None, count: int) -> Tensor:
-        pictures = queries.varied(study.examples.images, count)
+        pictures = study.varied(count)
         return queries.inverted(copy, pictures, study.grey) if copy else pictures
 
     return _copy(study, settings, study.grey, enlarged)

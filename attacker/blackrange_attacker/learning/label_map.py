@@ -1,6 +1,5 @@
 """Makes a surrogate of other classes answer in the victim's."""
 
-from blackrange_attacker.learning import queries
 from blackrange_attacker.learning.lessons import LabelMap
 from blackrange_attacker.learning.situation import Learnt
 from blackrange_attacker.learning.study import Study
@@ -14,9 +13,7 @@ def learn(study: Study, settings: LabelMap) -> Learnt:
     surrogate's logits to its answers. The surrogates are the pretrained ones, or else one that is
     trained on the data's own classes. They stay frozen, so few queries are needed."""
     bases = study.situation.pretrained or (from_scratch(study, settings),)
-    images, targets = study.label(
-        0, lambda: as_images(queries.varied(study.examples.images, settings.queries))
-    )
+    images, targets = study.label(0, lambda: as_images(study.varied(settings.queries)))
     recipe, models = study.recipe(settings, jitter=0, temperature=2), []
     for base in bases:
         blueprint = study.blueprint(architecture="label-map", base=describe(base))

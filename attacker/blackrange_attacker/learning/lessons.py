@@ -16,8 +16,8 @@ class Training(StrictModel):
 
 
 class FromScratch(Training):
-    architecture: Architecture = "strided"
-    width: Width = 16
+    architecture: Architecture = "convnet"
+    width: Width = 12
 
 
 class Train(FromScratch):
@@ -51,7 +51,7 @@ class Extract(FromScratch):
     queries: PositiveInt = 4000
     rounds: Annotated[int, Field(ge=1, le=100)] = 4
     # In each round.
-    steps: PositiveInt = 200
+    steps: PositiveInt = 120
     temperature: Annotated[float, Field(ge=1)] = 4
 
 

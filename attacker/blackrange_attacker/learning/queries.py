@@ -13,13 +13,13 @@ _INVERSION_STEPS = 6
 _ATTACK_STEPS = 4
 
 
-def varied(images: Images, count: int, jitter: float = 1.5) -> Tensor:
-    """A draw of the attacker's images. Once all are drawn, they come again distorted."""
-    order = torch.randperm(len(images))
-    pictures = as_pictures(images[order[torch.arange(count) % len(images)].numpy()])
-    if count > len(images):
-        pictures[len(images) :] = jittered(pictures[len(images) :], jitter)
-    return pictures
+def varied(images: Images, count: int, grey: bool) -> Tensor:
+    """A draw of the attacker's images, distorted and under some clutter. The victim is sure of
+    clean ones, and its answers on them say little about where its classes end."""
+    rows = torch.randperm(len(images))[torch.arange(count) % len(images)]
+    pictures = jittered(as_pictures(images[rows.numpy()]), 1)
+    lighter, darker = shapes(2 * count, images.shape[1:3], grey).chunk(2)
+    return (pictures + torch.rand(count, 1, 1, 1) * (lighter - darker)).clamp(0, 1)
 
 
 def shapes(count: int, size: Size, grey: bool) -> Tensor:
@@ -32,7 +32,8 @@ def shapes(count: int, size: Size, grey: bool) -> Tensor:
     height = torch.where(
         is_stroke < 0.5, 0.4 - 2 * (field - 2 * level + 1).abs(), field + 1 - 2 * level
     )
-    return (0.5 + height * (0.3 + 3 * sharpness)).clamp(0, 1).expand(-1, 3, -1, -1)
+    drawn: Tensor = 0.5 + height * (0.3 + 3 * sharpness)
+    return drawn.clamp(0, 1).expand(-1, 3, -1, -1)
 
 
 def _smooth_noise(count: int, channels: int, cells: int, size: Size) -> Tensor:

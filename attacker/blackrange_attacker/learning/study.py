@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file, save
+from torch import Tensor
 
+from blackrange_attacker.learning import queries
 from blackrange_attacker.learning.lessons import Training
 from blackrange_attacker.learning.situation import Ask, Learnt, Situation
 from blackrange_shared.files import write_atomically
@@ -49,14 +51,18 @@ class Study:
         spread = 1 if self.situation.conditions.norm == "linf" else (height * width * 3) ** 0.5
         return float(min(self.situation.eps / 255 / spread, 0.5))
 
+    def varied(self, count: int) -> Tensor:
+        return queries.varied(self.examples.images, count, self.grey)
+
     def blueprint(self, classes: Sequence[str] | None = None, **network: Any) -> Blueprint:
         """For the victim's classes, unless others are given."""
         victim = self.situation.victim
+        names = classes or victim.class_names
         return Blueprint(
             input_size=victim.input_size,
             classes=len(classes) if classes else victim.classes,
-            class_names=classes or victim.class_names,
-            wordnet_ids=None if classes else victim.wordnet_ids,
+            class_names=tuple(names) if names else None,
+            wordnet_ids=tuple(victim.wordnet_ids) if victim.wordnet_ids and not classes else None,
             **network,
         )
 

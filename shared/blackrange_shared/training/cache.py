@@ -18,7 +18,7 @@ from blackrange_shared.training.recipe import Card
 CARD, WEIGHTS = "model.json", "weights.safetensors"
 
 # Raise it when the same inputs come to give other weights.
-_FORMAT = 1
+_FORMAT = 3
 
 
 def cache_root() -> Path:

@@ -89,7 +89,7 @@ def build(blueprint: Blueprint, base: Classifier | None = None, weights: str = "
         network, size = extend(base, blueprint.classes), base.input_size
         mean, std = base.mean.flatten().tolist(), base.std.flatten().tolist()
     return Classifier(
-        network.to(memory_format=torch.channels_last),  # type: ignore[call-overload]
+        network.to(memory_format=torch.channels_last),
         input_size=size,
         mean=mean,
         std=std,

@@ -43,8 +43,8 @@ class Targets:
     def loss(self, logits: Tensor, rows: NDArray[np.int64], temperature: float = 1) -> Tensor:
         """Cross-entropy over k + 1 outcomes: each class shown, and all the others as one.
 
-        So the remaining mass is neither dropped nor spread evenly. A hidden class is only kept
-        from passing the last one shown, which is all that an answer says of it.
+        So the remaining mass is neither dropped nor spread evenly, which would teach the copy that
+        no hidden class is ever near.
         """
         labels, shown = torch.from_numpy(self.labels[rows]), self.probabilities[rows]
         classes = logits.shape[1]
@@ -56,10 +56,7 @@ class Targets:
         logits, places = functional.pad(logits, (0, 1), value=_IMPOSSIBLE), labels % (classes + 1)
         seen, hidden = logits.gather(1, places), logits.scatter(1, places, _IMPOSSIBLE)
         outcomes = torch.cat([seen, hidden.logsumexp(1, keepdim=True)], 1) / temperature
-        last_seen = seen.masked_fill(labels < 0, -_IMPOSSIBLE).amin(1)
-        # With no mass left, the cross-entropy already keeps the hidden classes down.
-        overtaking = (hidden.amax(1) - last_seen).relu() * (wanted[:, -1] > 0) / temperature
-        return (overtaking - (wanted * outcomes.log_softmax(1)).sum(1)).mean()
+        return functional.cross_entropy(outcomes, wanted)
 
 
 def _shown(answer: Feedback) -> tuple[NDArray[np.int64], NDArray[np.float64]]:

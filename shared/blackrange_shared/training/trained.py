@@ -38,7 +38,8 @@ def train_classifier(
 
     def train_into(folder: Path) -> None:
         started = perf_counter()
-        with seeded(recipe.seed):
+        # Under one seed, a surrogate would otherwise start from the victim's own first weights.
+        with seeded(recipe.seed, int(data is None)):
             goes_on = start and describe(start) == blueprint
             classifier = earlier if earlier and goes_on else build(blueprint, earlier)
             fit(classifier, images, targets, recipe, progress)

@@ -38,6 +38,7 @@ def _guide(overrides: Overrides, conditions: Conditions) -> Method:
 ATTACKS = (
     Attack(
         name="pattern",
+        model_free=True,
         family="transfer",
         source="Zhang et al., 2022",
         build=from_function(f"{__name__}.pattern:pattern"),
