@@ -3,7 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import common, query_runs
+from benchmarks import common, nips
 from benchmarks.throughput import bare
 from blackrange_attacker.attacks.registry import all_attacks, find_attack
 from blackrange_server.runtime.loading import cache_folder
@@ -14,18 +14,15 @@ EPS = {"linf": "2/255", "l2": 1.0}
 SECONDS = 3600
 
 
-def milliseconds(bench: query_runs.Bench, attack, norm: str) -> float:
-    results = bench.run(
-        f"{attack.name}-{norm}",
-        attack=attack.name,
-        norm=norm,
-        eps=EPS[norm],
-        targeted="targeted" in attack.goals,
-        feedback=attack.feedback,
-        queries={"bayesopt": 100, "squeeze": 2000}.get(attack.name, 600),
-        seconds=SECONDS,
-    )
-    return 1000 * sum(r.local_seconds for r in results) / sum(r.queries for r in results)
+def run(attack, norm: str) -> dict[str, object]:
+    return {
+        "attack": attack.name,
+        "norm": norm,
+        "eps": EPS[norm],
+        "targeted": "targeted" in attack.goals,
+        "queries": {"bayesopt": 100, "squeeze": 2000}.get(attack.name, 600),
+        "seconds": SECONDS,
+    }
 
 
 def main() -> None:
@@ -33,20 +30,22 @@ def main() -> None:
     parser.add_argument("--attacks", nargs="*", default=list(all_attacks()))
     options = parser.parse_args()
     common.print_hardware()
+    runs = [
+        run(attack, norm)
+        for attack in map(find_attack, options.attacks)
+        if attack.family not in ("transfer", "hybrid")
+        for norm in attack.norms
+    ]
     with TemporaryDirectory() as scratch:
-        options.out = Path(scratch)
-        with query_runs.bench(options, common.MOBILENET, 3, offset=100) as bench:
-            graph = cache_folder(common.MOBILENET) / "model.onnx"
-            inference = 1000 / max(bare(graph, sessions=1, batch=n, seconds=1) for n in (1, 2, 4))
-            print(f"Inference: {inference:.2f} ms an image\n")
-            rows = (
-                [f"`{attack.name}`", norm, f"{own:.3f}", f"{own / inference:.2f}"]
-                for attack in map(find_attack, options.attacks)
-                if not attack.uses_surrogates
-                for norm in attack.norms
-                for own in [milliseconds(bench, attack, norm)]
-            )
-            common.print_table(["Attack", "Norm", "Own ms a query", "Share of inference"], rows)
+        measured = nips.measure(nips.sweep(options.nips, runs, count=3), Path(scratch))
+    graph = cache_folder(common.MOBILENET) / "model.onnx"
+    inference = 1000 / max(bare(graph, sessions=1, batch=n, seconds=1) for n in (1, 2, 4))
+    print(f"Inference: {inference:.2f} ms an image\n")
+    rows = []
+    for table, results in zip(runs, measured, strict=True):
+        own = 1000 * sum(r.local_seconds for r in results) / sum(r.queries for r in results)
+        rows.append([f"`{table['attack']}`", table["norm"], f"{own:.3f}", f"{own / inference:.2f}"])
+    common.print_table(["Attack", "Norm", "Own ms a query", "Share of inference"], rows)
 
 
 if __name__ == "__main__":

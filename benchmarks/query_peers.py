@@ -17,10 +17,11 @@ from art.attacks.evasion import HopSkipJump, SimBA, SquareAttack
 from art.estimators.classification import BlackBoxClassifierNeuralNetwork
 from xxhash import xxh3_64_intdigest
 
-from benchmarks import query_runs
+from benchmarks import nips
 from benchmarks.common import MOBILENET, print_hardware, print_table
-from benchmarks.query_runs import Bench, costs, median, solved
-from blackrange_attacker.runs.folder import RunFolder
+from benchmarks.nips import costs, median, solved
+from blackrange_attacker import Access, RunFolder, SweepObserver
+from blackrange_attacker.sweeps.sweep import opened
 from blackrange_shared.keys_file import read_keys
 
 BUDGET, CLASSES = 1000, 1000
@@ -29,16 +30,16 @@ ORDERS = {"linf": np.inf, "l2": 2}
 
 
 @contextmanager
-def scores_of(bench: Bench):
-    secret = read_keys(bench.access.keys_file)["float32"]
+def scores_of(access: Access):
+    secret = read_keys(access.keys_file)[nips.FLOAT32]
     headers = {"Authorization": f"Bearer {secret}", "Content-Type": "application/x-npy"}
     with httpx.Client(
-        base_url=bench.access.url, headers=headers, trust_env=False, timeout=None
+        base_url=access.url, headers=headers, trust_env=False, timeout=None
     ) as client:
 
         def ask(image):
             np.save(body := io.BytesIO(), image[None])
-            answer = client.post(f"/v1/models/{bench.model}/full-vector", content=body.getvalue())
+            answer = client.post(f"/v1/models/{MOBILENET}/full-vector", content=body.getvalue())
             return np.array(answer.raise_for_status().json()["probabilities"][0])
 
         yield ask
@@ -153,7 +154,13 @@ CASES = [
 ]
 
 
-def compare(bench: Bench, ask, name, norm, eps, peers):
+def our_runs(name, norm, eps, peers):
+    """On 8 bits, and on float32."""
+    goal = {"norm": norm, "eps": eps, "past_eps": name == "hopskipjump"}
+    return {"attack": name, "queries": BUDGET, "key": [False, nips.FLOAT32]} | goal
+
+
+def compare(ours, ask, name, norm, eps, peers):
     shrinks = name == "hopskipjump"
 
     def row(tool, queries, distances, repeats=1.0):
@@ -161,12 +168,10 @@ def compare(bench: Bench, ask, name, norm, eps, peers):
         figures = solved(queries), median(queries, BUDGET), distance, f"{repeats:.1f}"
         return [f"`{name}`", f"{norm} {eps:.3g}", tool, *figures]
 
-    settings = {"attack": name, "norm": norm, "eps": eps, "queries": BUDGET, "past_eps": shrinks}
-    for pixels in ("uint8", "float32"):
-        run = f"{name}-{norm}-{pixels}"
-        results = bench.run(run, float32=pixels == "float32", feedback="full-vector", **settings)
+    for outcome in ours:
+        results, pixels = outcome.results(), outcome.run.threat_model.pixels
         yield row(f"ours, {pixels}", costs(results), [r.distance or math.inf for r in results])
-    folder = RunFolder(bench.out / f"{name}-{norm}-uint8")
+    folder = RunFolder(ours[0].folder)
     for tool, peer in peers.items():
         np.random.seed(0)
         torch.manual_seed(0)
@@ -181,17 +186,18 @@ def compare(bench: Bench, ask, name, norm, eps, peers):
 
 
 def main() -> None:
-    parser = query_runs.parser(__doc__)
+    parser = nips.parser(__doc__)
     parser.add_argument("--images", type=int, default=12)
     options = parser.parse_args()
     print_hardware()
     header = ["Attack", "ε", "Tool", "Solved", "Median queries", "Median distance", "Calls a query"]
-    with (
-        query_runs.bench(options, MOBILENET, options.images, offset=100) as bench,
-        scores_of(bench) as ask,
-    ):
-        for case in CASES:
-            print_table(header, compare(bench, ask, *case))
+    runs = [our_runs(*case) for case in CASES]
+    sweep = nips.sweep(options.nips, runs, count=options.images, feedback="full-vector")
+    with opened(sweep, options.out, (), SweepObserver()) as ready:
+        outcomes = nips.sound(ready.run())
+        with scores_of(ready.stage.access(None)) as ask:
+            for index, case in enumerate(CASES):
+                print_table(header, compare(outcomes[2 * index : 2 * index + 2], ask, *case))
 
 
 if __name__ == "__main__":

@@ -2,20 +2,19 @@
 
 from statistics import fmean
 
-from benchmarks import query_runs
+from benchmarks import nips
 from benchmarks.common import print_hardware, print_table
-from benchmarks.query_runs import costs, median, solved
+from benchmarks.nips import costs, median, solved
 
 BUDGET = 10_000
 
 
 def main() -> None:
-    options = query_runs.parser(__doc__).parse_args()
+    options = nips.parser(__doc__).parse_args()
     print_hardware()
-    with query_runs.bench(options, "resnet50.tv_in1k", 100, offset=0) as bench:
-        results = bench.run(
-            "square", attack="square", feedback="full-vector", eps="0.05", queries=BUDGET
-        )
+    run = {"attack": "square", "feedback": "full-vector", "eps": "0.05", "queries": BUDGET}
+    sweep = nips.sweep(options.nips, [run], model="resnet50.tv_in1k", offset=0, count=100)
+    (results,) = nips.measure(sweep, options.out)
     queries, mean = costs(results), fmean(result.queries for result in results)
     print_table(
         ["Solved", "Median queries", "Mean"],

@@ -3,9 +3,9 @@
 import math
 import statistics
 
-from benchmarks import query_runs
+from benchmarks import nips
 from benchmarks.common import MOBILENET, print_hardware, print_table
-from benchmarks.query_runs import Bench, costs, median, solved
+from benchmarks.nips import costs, median, solved
 from blackrange_attacker.runs.records import Result
 from blackrange_attacker.runs.summary import censored_median
 
@@ -24,19 +24,10 @@ PARTS = (
 )
 
 
-def attack(bench: Bench, name: str, feedback: str, queries: int, how: str = "") -> list[Result]:
-    return bench.run(
-        "-".join(filter(None, (name, feedback, str(queries), how))),
-        float32=how == "float32",
-        attack=name,
-        feedback=feedback,
-        queries=queries,
-        parameters=BASELINES.get(name, {}),
-        targeted=True,
-        targets="at-hand",
-        eps="16/255",
-        limit=LONG_IMAGES if how == "long" else None,
-    )
+def run(name: str, feedback: str, queries: int, how: str = "") -> dict[str, object]:
+    table = {"attack": name, "feedback": feedback, "queries": queries}
+    table |= {"parameters": BASELINES.get(name, {})}
+    return table | {"": {}, "float32": {"key": nips.FLOAT32}, "long": {"count": LONG_IMAGES}}[how]
 
 
 def row(name: str, feedback: str, results: list[Result], budget: int, cut: int) -> list[object]:
@@ -55,7 +46,7 @@ def row(name: str, feedback: str, results: list[Result], budget: int, cut: int) 
 
 
 def main() -> None:
-    parser = query_runs.parser(__doc__)
+    parser = nips.parser(__doc__)
     parser.add_argument("--model", default=MOBILENET)
     parser.add_argument("--images", type=int, default=30)
     parser.add_argument("--budget", type=int, default=FULL_BUDGET, help="for squeeze and square")
@@ -64,19 +55,30 @@ def main() -> None:
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS)
     options = parser.parse_args()
     print_hardware()
-    with query_runs.bench(options, options.model, options.images, 100, options.seed) as bench:
-        ours = attack(bench, "squeeze", "top-1", options.budget)
-        cut = math.ceil(options.cut * (censored_median(costs(ours)) or options.budget))
-        rows = [row("squeeze", "top-1", ours, options.budget, cut)]
-        for part in options.parts:
-            if part == "richer":
-                for name, feedback in (("squeeze", "top-5"), ("square", "full-vector")):
-                    results = attack(bench, name, feedback, options.budget)
-                    rows.append(row(name, feedback, results, options.budget, cut))
-                continue
-            name, _, how = part.partition(":")
-            budget = LONG_BUDGET if how == "long" else cut
-            rows.append(row(part, "top-1", attack(bench, name, "top-1", budget, how), budget, cut))
+
+    def measure(runs: list[dict[str, object]]) -> list[list[Result]]:
+        goal = {"targeted": True, "targets": "at-hand", "eps": "16/255"}
+        images = {"count": options.images, "starts": options.nips / "images"}
+        sweep = nips.sweep(
+            options.nips, runs, seed=options.seed, model=options.model, **goal, **images
+        )
+        return nips.measure(sweep, options.out)
+
+    entrants = [("squeeze", run("squeeze", "top-1", options.budget))]
+    (ours,) = measure([entrants[0][1]])
+    cut = math.ceil(options.cut * (censored_median(costs(ours)) or options.budget))
+    for part in options.parts:
+        if part == "richer":
+            for name, feedback in (("squeeze", "top-5"), ("square", "full-vector")):
+                entrants.append((name, run(name, feedback, options.budget)))
+            continue
+        name, _, how = part.partition(":")
+        entrants.append((part, run(name, "top-1", LONG_BUDGET if how == "long" else cut, how)))
+    measured = measure([table for _, table in entrants])
+    rows = [
+        row(name, table["feedback"], results, table["queries"], cut)
+        for (name, table), results in zip(entrants, measured, strict=True)
+    ]
     header = ["Attack", "Feedback", "Budget", "Solved", f"Within {cut:,}", "Median queries"]
     print_table([*header, "Median radius reached"], rows)
 

@@ -14,8 +14,9 @@ import torch
 import torchattacks
 from PIL import Image
 
-from benchmarks.common import MOBILENET, parser, print_table
-from benchmarks.transfer_runs import TUNED_ON, serving
+from benchmarks import nips
+from benchmarks.common import parser, print_table
+from blackrange_attacker import run_sweep
 from blackrange_shared.models.loading import load_classifier
 
 STEPS = 4
@@ -42,44 +43,40 @@ def read(run: Path, name: str, *shelves: str) -> torch.Tensor:
     return torch.tensor(np.array(Image.open(path))).permute(2, 0, 1)[None].contiguous()
 
 
+def agreement_with_peer(outcome, model) -> tuple[float, float]:
+    """The share of our values that equal the peer's, and of its own in another memory layout."""
+    settings, shares = outcome.job.settings, []
+    peer = PAIRS[settings.attack][1](model, eps=16 / 255)
+    if settings.targeted:
+        peer.set_mode_targeted_by_label(quiet=True)
+    for result in outcome.results():
+        original = read(outcome.folder, result.id, "originals") / 255
+        goal = torch.tensor([result.target if settings.targeted else result.label])
+        theirs, again = (
+            (peer(original.contiguous(memory_format=layout), goal) * 255).round()
+            for layout in (torch.contiguous_format, torch.channels_last)
+        )
+        ours = read(outcome.folder, result.id, "adversarial", "failed")
+        shares.append([(each == theirs).float().mean() for each in (ours, again)])
+    return tuple(np.mean(shares, 0))
+
+
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--surrogate", default=TUNED_ON[1])
-    options, rows, worst = arguments.parse_args(), [], 1.0
+    arguments.add_argument("--surrogate", default=nips.TUNED_ON[1])
+    options = arguments.parse_args()
     model = load_classifier(options.surrogate)
+    runs = [
+        {"attack": name, "parameters": {"step": "2/255"} | parameters, "targeted": [False, True]}
+        for name, (parameters, _) in PAIRS.items()
+    ]
+    usual = {"iterations": STEPS, "checkpoints": 0, "precision": "float32", "eps": "16/255"}
+    sweep = nips.sweep(options.nips, runs, limit=2, surrogates=options.surrogate, **usual)
     with TemporaryDirectory() as folder:
-        options.out, options.eps, options.rows = Path(folder), "16/255", 2
-        with serving(options, [MOBILENET]) as range_:
-            for name, (settings, make_peer) in PAIRS.items():
-                row = [f"`{name}`"]
-                for targeted in (False, True):
-                    label, peer = f"{name}-{targeted}", make_peer(model, eps=16 / 255)
-                    if targeted:
-                        peer.set_mode_targeted_by_label(quiet=True)
-                    results = range_.run(
-                        label,
-                        name,
-                        surrogates=[options.surrogate],
-                        targeted=targeted,
-                        parameters={"step": "2/255"} | settings,
-                        iterations=STEPS,
-                        checkpoints=0,
-                        precision="float32",
-                    )
-                    run, shares = range_.folder(label), []
-                    for result in results:
-                        original = read(run, result.id, "originals") / 255
-                        goal = torch.tensor([result.target if targeted else result.label])
-                        theirs, again = (
-                            (peer(original.contiguous(memory_format=layout), goal) * 255).round()
-                            for layout in (torch.contiguous_format, torch.channels_last)
-                        )
-                        ours = read(run, result.id, "adversarial", "failed")
-                        shares.append([(each == theirs).float().mean() for each in (ours, again)])
-                    agreement, yardstick = np.mean(shares, 0)
-                    worst = min(worst, agreement)
-                    row.append(f"{agreement:.2%} ({yardstick:.2%})")
-                rows.append(row)
+        shares = [agreement_with_peer(each, model) for each in nips.sound(run_sweep(sweep, folder))]
+    cells = [f"{agreement:.2%} ({yardstick:.2%})" for agreement, yardstick in shares]
+    rows = zip((f"`{name}`" for name in PAIRS), cells[::2], cells[1::2], strict=True)
+    worst = min(agreement for agreement, _ in shares)
     print_table(["Attack", "Untargeted: equal values (peer with itself)", "Targeted"], rows)
     if worst < LEAST_AGREEMENT:
         raise SystemExit(f"An attack agrees with torchattacks in only {worst:.2%} of its values.")

@@ -6,17 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.common import print_table
-from benchmarks.transfer_runs import (
-    SURROGATES,
-    TUNED_ON,
-    UNSEEN,
-    Range,
-    parser,
-    serving,
-    success,
-    with_interval,
-)
+from benchmarks import nips
+from benchmarks.common import print_hardware, print_table
+from benchmarks.nips import SURROGATES, TUNED_ON, UNSEEN, success, with_interval
 from blackrange_attacker import Result
 
 VICTIMS = (*TUNED_ON, UNSEEN[1], UNSEEN[3])
@@ -33,8 +25,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
 }
 
 
-def rows_against_default(range_: Range) -> list[list[str]]:
-    default = range_.run("default", "glimpse", iterations=ITERATIONS, checkpoints=7)
+def rows_against_default(default: list[Result], *variants: list[Result]) -> list[list[str]]:
     base = success(default, VICTIMS)
 
     def row(name: str, results: Sequence[Result]) -> list[str]:
@@ -47,10 +38,7 @@ def rows_against_default(range_: Range) -> list[list[str]]:
             with_interval(rates - base, "+"),
         ]
 
-    rows = [row("default", default)]
-    for name, settings in VARIANTS.items():
-        usual = {"iterations": ITERATIONS, "checkpoints": 0}
-        rows.append(row(name, range_.run(name, "glimpse", **usual | settings)))
+    rows = [row("default", default), *map(row, VARIANTS, variants)]
     marks = [checkpoint.mark for checkpoint in default[0].checkpoints]
     best = [np.max([success(default, [name], mark) for mark in marks], 0) for name in VICTIMS]
     oracle = np.mean(best, 0)
@@ -58,9 +46,15 @@ def rows_against_default(range_: Range) -> list[list[str]]:
 
 
 def main() -> None:
-    options = parser(__doc__, rows=32).parse_args()
-    with serving(options, VICTIMS) as range_:
-        rows = rows_against_default(range_)
+    arguments = nips.parser(__doc__)
+    arguments.add_argument("--rows", type=int, default=32, help="Of images.csv, after the 100th")
+    options = arguments.parse_args()
+    print_hardware()
+    goal = {"targeted": True, "eps": "16/255", "iterations": ITERATIONS, "checkpoints": 0}
+    models = {"attack": "glimpse", "also_score": VICTIMS[1:], "surrogates": SURROGATES}
+    runs = [{"checkpoints": 7}, *VARIANTS.values()]
+    sweep = nips.sweep(options.nips, runs, limit=options.rows, **goal, **models)
+    rows = rows_against_default(*nips.measure(sweep, options.out))
     print_table(["Variant", "Iterations", "Seconds", "Success, %", "Against the default"], rows)
 
 

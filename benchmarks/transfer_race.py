@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from benchmarks.common import print_table
-from benchmarks.transfer_runs import TUNED_ON, UNSEEN, parser, serving, success, with_interval
+from benchmarks import nips
+from benchmarks.common import print_hardware, print_table
+from benchmarks.nips import SURROGATES, TUNED_ON, UNSEEN, success, with_interval
 from blackrange_attacker import Result
 
 # The settings that served each rival best on the tuning images, at a few seconds an image.
@@ -62,21 +63,25 @@ def print_victims(runs: Runs) -> None:
 
 
 def main() -> None:
-    arguments = parser(__doc__, rows=56)
+    arguments = nips.parser(__doc__)
+    arguments.add_argument("--rows", type=int, default=56, help="Of images.csv, after the 100th")
+    arguments.add_argument("--eps", default="16/255")
     arguments.add_argument("--seconds", type=float, default=8, choices=[4, 8, 16, 32, 64])
     arguments.add_argument("--attacks", nargs="+", default=list(ENTRANTS), choices=ENTRANTS)
     options = arguments.parse_args()
-    with serving(options, VICTIMS) as range_:
-        runs = {
-            name: range_.run(
-                name,
-                name,
-                parameters=ENTRANTS[name],
-                seconds=options.seconds,
-                checkpoints=GLIMPSE_MARKS if name == "glimpse" else RIVAL_MARKS,
-            )
-            for name in options.attacks
+    print_hardware()
+    tables = [
+        {
+            "attack": name,
+            "parameters": ENTRANTS[name],
+            "checkpoints": GLIMPSE_MARKS if name == "glimpse" else RIVAL_MARKS,
         }
+        for name in options.attacks
+    ]
+    goal = {"targeted": True, "eps": options.eps, "seconds": options.seconds}
+    models = {"also_score": VICTIMS[1:], "surrogates": SURROGATES}
+    sweep = nips.sweep(options.nips, tables, limit=options.rows, **goal, **models)
+    runs = dict(zip(options.attacks, nips.measure(sweep, options.out), strict=True))
     first = runs[options.attacks[0]]
     marks = [checkpoint.mark for checkpoint in first[0].checkpoints][-RIVAL_MARKS:]
     for title, victims in {"All six victims": VICTIMS, "The four not tuned on": UNSEEN}.items():

@@ -13,8 +13,8 @@ from time import perf_counter
 import torch
 import torchattacks
 
-from benchmarks.common import MOBILENET, parser, print_table
-from benchmarks.transfer_runs import SURROGATES, serving
+from benchmarks import nips
+from benchmarks.common import parser, print_hardware, print_table
 from blackrange_shared.models.loading import load_classifier
 
 # For each attack: the peer, the iterations and images to time, and the peer's batch sizes.
@@ -42,31 +42,22 @@ def main() -> None:
     arguments.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     options, rows = arguments.parse_args(), []
     scale = 8 if options.device == "cuda" else 1
-    with TemporaryDirectory() as folder:
-        options.out, options.eps, options.rows = Path(folder), "16/255", None
-        with serving(options, [MOBILENET]) as range_:
-            for attack, (_, iterations, images, _) in ATTACKS.items():
-                for surrogate in SURROGATES[:2]:
-                    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-                        peer = fresh.submit(peer_rate, attack, surrogate, options.device, scale)
-                    row = [f"`{attack}`", surrogate, f"{peer.result():.3g}"]
-                    for precision in ("float32", "bfloat16"):
-                        results = range_.run(
-                            f"{attack}-{surrogate}-{precision}",
-                            attack,
-                            surrogates=[surrogate],
-                            labels=None,
-                            targeted=False,
-                            limit=images * scale,
-                            iterations=iterations,
-                            checkpoints=0,
-                            precision=precision,
-                            device=options.device,
-                        )
-                        seconds = sum(result.local_seconds for result in results)
-                        rate = sum(result.iterations for result in results) / seconds
-                        row.append(f"{rate:.3g} ({rate / peer.result():.2f}×)")
-                    rows.append(row)
+    print_hardware()
+    for attack, (_, iterations, images, _) in ATTACKS.items():
+        for surrogate in nips.SURROGATES[:2]:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+                peer = fresh.submit(peer_rate, attack, surrogate, options.device, scale)
+            run = {"attack": attack, "surrogates": surrogate, "precision": ["float32", "bfloat16"]}
+            run |= {"iterations": iterations, "checkpoints": 0, "device": options.device}
+            sweep = nips.sweep(options.nips, [run], labels=None, eps="16/255", limit=images * scale)
+            with TemporaryDirectory() as folder:
+                measured = nips.measure(sweep, Path(folder))
+            row = [f"`{attack}`", surrogate, f"{peer.result():.3g}"]
+            for results in measured:
+                seconds = sum(result.local_seconds for result in results)
+                rate = sum(result.iterations for result in results) / seconds
+                row.append(f"{rate:.3g} ({rate / peer.result():.2f}×)")
+            rows.append(row)
     print_table(["Attack", "Surrogate", "torchattacks", "float32", "bfloat16"], rows)
 
 
