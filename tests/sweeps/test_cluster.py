@@ -1,13 +1,15 @@
 """On a real scheduler, with workers that cannot see the sweep's files."""
 
+import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
 from distributed import Client
 
-from blackrange_attacker import BlackrangeError, SweepObserver, run_sweep
+from blackrange_attacker import BlackrangeError, run_sweep
 from blackrange_attacker.sweeps import cluster as cluster_module
 from tests.support import models
 from tests.support.kit import command, free_port, usage, wait_for
@@ -72,26 +74,21 @@ def test_results_equal_the_serial_ones_with_no_shared_files(
 
 def test_a_killed_worker_costs_no_result(cluster, write_sweep, victim, tmp_path):
     client, workers = cluster
-    runs = (
-        "[[runs]]\nattack = 'square'\neps = '1/255'\nkey = 'paced'\nseed = [0, 1, 2, 3]\nlimit = 6"
-    )
-    path = write_sweep(runs)
-
-    class Killer(SweepObserver):
-        def ended(self, outcome):
-            if workers[0].poll() is None:
-                spent = usage(victim, "paced")
-                wait_for(lambda: all(client.call_stack().get(w) for w in client.nthreads()))
-                wait_for(lambda: usage(victim, "paced") > spent)
-                workers[0].kill()
-                workers[0].wait()
-
-    spread = run_sweep(
-        path, tmp_path / "spread", scheduler=client.scheduler.address, observer=Killer()
-    )
+    # The key's rate makes the run last three seconds.
+    runs = "[[runs]]\nattack = 'square'\neps = '1/255'\nkey = 'paced'\ntargeted = true\n"
+    path, before = write_sweep(runs + "queries = 100"), usage(victim, "paced")
+    process_ids = client.run(os.getpid)
+    with ThreadPoolExecutor(1) as background:
+        address = client.scheduler.address
+        sweeping = background.submit(run_sweep, path, tmp_path / "spread", scheduler=address)
+        wait_for(lambda: usage(victim, "paced") > before)
+        (busy,) = (process_ids[name] for name, tasks in client.processing().items() if tasks)
+        next(worker for worker in workers if worker.pid == busy).kill()
+        (spread,) = sweeping.result()
     assert len(client.nthreads()) == 1
-    serial = run_sweep(path, tmp_path / "serial")
-    assert [outcomes(each.folder) for each in spread] == [outcomes(each.folder) for each in serial]
+    assert usage(victim, "paced") - before > spread.run.totals.queries
+    (serial,) = run_sweep(path, tmp_path / "serial")
+    assert outcomes(spread.folder) == outcomes(serial.folder)
 
 
 def test_a_mistyped_scheduler_is_named(write_sweep, tmp_path):

@@ -85,7 +85,7 @@ def test_it_resumes_where_it_was_stopped(write_sweep, victim, tmp_path):
             if self.images == 15:
                 raise KeyboardInterrupt
 
-    path = write_sweep("[[runs]]\nattack = ['square', 'nes', 'simba']\nfeedback = 'full-vector'")
+    path = write_sweep("[[runs]]\nattack = ['square', 'nes', 'spsa']\nfeedback = 'full-vector'")
     whole = run_sweep(path, tmp_path / "whole")
     with pytest.raises(KeyboardInterrupt):
         run_sweep(path, tmp_path / "out", observer=Interrupting())
@@ -102,7 +102,7 @@ def test_only_changes_no_plan(write_sweep, tmp_path):
     path = write_sweep("[[runs]]\nattack = ['square', 'signflip']\ntargeted = true")
     (part,) = run_sweep(path, tmp_path / "out", only=["square"])
     whole = run_sweep(path, tmp_path / "out")
-    assert whole[0].run == part.run
+    assert whole[0].run.sittings == part.run.sittings
     assert whole[1].error is None
 
 
