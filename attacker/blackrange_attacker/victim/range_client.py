@@ -56,7 +56,7 @@ class RangeClient(Client):
         try:
             return _answers_in(self._post(model, level, images), level)
         except Refused as refusal:
-            if not refusal.problem.type.endswith(":image-failed"):
+            if not refusal.is_for(ProblemType.IMAGE_FAILED):
                 raise
         if not (half := len(images) // 2):
             return [Withheld("failed", charged=False)]

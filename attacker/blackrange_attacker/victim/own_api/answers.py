@@ -69,7 +69,8 @@ class Decoder:
             found = jmespath.search(expression, document)
         except JMESPathError:
             found = None
-        if found is None:
+        # `[].label` also gives an empty list where the items have no such field.
+        if found is None or (found == [] and b"[]" not in orjson.dumps(document)):
             raise BadAnswer(f"answer.{what} = {expression!r} finds nothing in it")
         return found
 

@@ -1,0 +1,1 @@
+"""`blackrange defences`: what each defence costs ordinary users, beside what it costs attackers."""

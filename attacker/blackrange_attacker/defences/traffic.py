@@ -1,0 +1,142 @@
+"""Ordinary traffic: each of the user's images, once and alone, through each key of a sweep."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+from time import perf_counter
+
+import xxhash
+from pydantic import BaseModel, TypeAdapter
+
+from blackrange_attacker.runs.preparation import clients_for
+from blackrange_attacker.runs.selection import Selection
+from blackrange_attacker.sweeps.jobs import Job
+from blackrange_attacker.sweeps.stage import Stage
+from blackrange_attacker.victim.client import Client, Withheld
+from blackrange_attacker.victim.connection import Connection
+from blackrange_attacker.victim.referee import Referee
+from blackrange_shared.errors import UsageError
+from blackrange_shared.feedback import HARD_LABEL, NONE, Level
+from blackrange_shared.files import write_atomically
+from blackrange_shared.pictures import UnreadablePicture
+from blackrange_shared.wire import DefenceInfo
+
+
+class View(BaseModel, frozen=True):
+    """One model, as one key meets it."""
+
+    model: str
+    # None for the weakest that fits.
+    key: str | None
+    feedback: Level
+
+
+class Traffic(BaseModel):
+    """The lists have an item for each readable image."""
+
+    view: View
+    fingerprint: str
+    defences: list[DefenceInfo]
+    labels: list[int | None] = []
+    answers: list[int | None] = []
+    seconds: list[float] = []
+    # Flagged by a detector, or refused.
+    alarms: int = 0
+
+
+@dataclass(frozen=True)
+class _User:
+    client: Client
+    referee: Referee
+    traffic: Traffic
+
+
+_RECORD = TypeAdapter(list[Traffic])
+_IMAGES = ("images", "labels", "label_base", "offset", "limit")
+
+
+def view_of(job: Job) -> View:
+    feedback = HARD_LABEL if job.intent.feedback == NONE else job.intent.feedback
+    return View(model=job.settings.model, key=job.key, feedback=feedback)
+
+
+def require_same_images(jobs: Sequence[Job]) -> None:
+    for name in _IMAGES:
+        if len({getattr(job.settings, name) for job in jobs}) > 1:
+            raise UsageError(f"The table compares runs on the same images, but {name} differs.")
+
+
+def ordinary_traffic(
+    jobs: Sequence[Job], stage: Stage, folder: Path, say: Callable[[str], None]
+) -> list[Traffic]:
+    """It is kept in `folder`, since a detector would take a second pass for an attack."""
+    settings = jobs[0].settings.model_copy(update={"plan": None, "count": None})
+    views = list(dict.fromkeys(map(view_of, jobs)))
+    with stage.access(None).connect() as connection:
+        users = [_user(view, stage, connection) for view in views]
+        model = users[0].client.details(views[0].model)
+        rounds = _rounds(views, stage, connection)
+    selection = Selection(settings, model, needs_start=False, mixes=False)
+    identity = selection.digest().encode() + _RECORD.dump_json([user.traffic for user in users])
+    path = folder / f"traffic-{xxhash.xxh3_64_hexdigest(identity)}.json"
+    if not path.exists():
+        measured: dict[View, Traffic] = {}
+        for together in rounds:
+            say(f"Sending {len(selection.entries)} ordinary images through {len(together)} keys")
+            with stage.access(None).connect() as connection:
+                users = [_user(view, stage, connection) for view in together]
+                _send(selection, users)
+            measured |= {user.traffic.view: user.traffic for user in users}
+            stage.forget_queries()
+        write_atomically(path, _RECORD.dump_json([measured[view] for view in views]))
+    return _RECORD.validate_json(path.read_bytes())
+
+
+def _user(view: View, stage: Stage, connection: Connection) -> _User:
+    client, referee = clients_for(stage.access(view.key), connection, view.feedback, view.model)
+    assert client is not None
+    traffic = Traffic(
+        view=view,
+        fingerprint=client.details(view.model).fingerprint,
+        defences=referee.client.defences(view.model).defences,
+    )
+    return _User(client, referee, traffic)
+
+
+def _rounds(views: Sequence[View], stage: Stage, connection: Connection) -> list[list[View]]:
+    """Views that may share a detector go in different rounds, or it would see each image twice."""
+    judge = stage.access(None).referee(connection)
+    sharing: dict[Hashable, list[View]] = defaultdict(list)
+    for view in views:
+        own = judge.defences(view.model).defences if judge else []
+        is_watched = any(defence.name == "blacklight" for defence in own)
+        sharing[view.model, None if is_watched else view.key or view.feedback].append(view)
+    return [list(filter(None, together)) for together in zip_longest(*sharing.values())]
+
+
+def _send(selection: Selection, users: Sequence[_User]) -> None:
+    def suspected(user: _User) -> int:
+        return user.referee.client.defences(user.traffic.view.model).suspected
+
+    before = list(map(suspected, users))
+    sizes = [user.client.details(user.traffic.view.model).input_size for user in users]
+    turns = list(zip(users, sizes, strict=True))
+    for entry in selection.entries:
+        with suppress(UnreadablePicture):
+            pictures = {size: selection.read(entry, size) for size in set(sizes)}
+            # Whoever goes first finds the caches cold, so each has its share of that.
+            turns.append(turns.pop(0))
+            for user, size in turns:
+                traffic, connection = user.traffic, user.client.connection
+                started = perf_counter() - connection.rate_limited_seconds
+                view = traffic.view
+                (answer,) = user.client.ask(view.model, view.feedback, [pictures[size]])
+                traffic.seconds.append(perf_counter() - connection.rate_limited_seconds - started)
+                traffic.labels.append(entry.label)
+                traffic.answers.append(None if isinstance(answer, Withheld) else answer.label)
+                traffic.alarms += isinstance(answer, Withheld) and answer.cause == "refused"
+    for user, earlier in zip(users, before, strict=True):
+        user.traffic.alarms = max(user.traffic.alarms, suspected(user) - earlier)
