@@ -1,0 +1,65 @@
+"""95% intervals that keep their coverage on few images. The image is the unit throughout."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtr, betaincinv
+
+Floats = NDArray[np.float64]
+
+ALPHA = 0.05
+_SLACK = 1e-9
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+
+def share_band(shares: Floats) -> tuple[Floats, Floats, Floats]:
+    """The mean of each column, whose rows are images with values in 0 to 1, and its limits.
+
+    These are Gaffke's (2005) limits, with the Dirichlet mean replaced by the Beta that has its two
+    moments. For values that are all 0 or 1 they are exactly Clopper and Pearson's.
+    """
+    return shares.mean(axis=0), 1 - _upper_limit(1 - shares), _upper_limit(shares)
+
+
+def bounded_mean(values: Floats, least: float = 0, most: float = 1) -> Estimate:
+    band = share_band(((values - least) / (most - least))[:, None])
+    return Estimate(*(least + (most - least) * float(line[0]) for line in band))
+
+
+def _upper_limit(shares: Floats) -> Floats:
+    count = len(shares) + 1  # one unseen image, at the top of the range
+    mean = (shares.sum(axis=0) + 1) / count
+    variance = (((shares**2).sum(axis=0) + 1) / count - mean**2) / (count + 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        size = mean * (1 - mean) / variance - 1
+        limit = betaincinv(mean * size, (1 - mean) * size, 1 - ALPHA / 2)
+    return np.where(variance > 0, limit, 1.0)
+
+
+def median(costs: Floats, weights: Floats) -> Estimate:
+    """A failure is an infinite cost, and the weights of each image's trials add up to 1.
+
+    The limits are order statistics. The value is infinite if under half succeed, and the lower
+    median at exactly half, as in a run's own summary.
+    """
+    order = np.argsort(costs)
+    ranked, reached = np.append(costs[order], np.inf), np.cumsum(weights[order])
+    images = round(reached[-1])
+
+    def cost_at(rank: float) -> float:
+        return float(ranked[np.searchsorted(reached, rank)])
+
+    lower, upper = cost_at(images / 2 - _SLACK), cost_at(images / 2 + _SLACK)
+    outside = int((bdtr(np.arange(images), images, 0.5) <= ALPHA / 2).sum())
+    return Estimate(
+        lower if np.isinf(upper) else (lower + upper) / 2,
+        cost_at(outside - 1 + _SLACK) if outside else 0,
+        cost_at(images - outside + 1 - _SLACK),
+    )

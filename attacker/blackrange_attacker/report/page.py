@@ -1,0 +1,66 @@
+"""The report as one HTML file, with no script and nothing to fetch."""
+
+from base64 import b64encode
+from importlib.metadata import version
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from blackrange_attacker.report import tables, taxonomy, wording
+from blackrange_attacker.report.contents import Report
+from blackrange_attacker.report.curves import MOST_LINES, Chart, styles
+from blackrange_attacker.report.drawing import draw, look_of
+from blackrange_attacker.report.gallery import examples_of
+from blackrange_attacker.report.notes import notes_on
+from blackrange_attacker.report.threats import OVERLAPS
+from blackrange_attacker.report.verdict import statement_on
+
+
+def render_page(report: Report, *, gallery: bool) -> str:
+    environment = Environment(
+        loader=PackageLoader("blackrange_attacker.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "counted": wording.counted,
+        "duration": wording.duration,
+        "listed": wording.listed,
+        "number": wording.number,
+        "percent": wording.percent,
+        "queries": wording.queries,
+        "embedded": _embedded,
+        "drawn": _drawn,
+    }
+    environment.globals |= {
+        "tables": tables,
+        "taxonomy": taxonomy,
+        "overlaps": OVERLAPS,
+        "most_lines": MOST_LINES,
+        "look_of": look_of,
+        "notes_on": notes_on,
+        "statement_on": statement_on,
+        "styles": styles,
+    }
+    sittings = [sitting for source in report.sources for sitting in source.run.sittings]
+    days = sorted({f"{sitting.started:%Y-%m-%d}" for sitting in sittings})
+    return environment.get_template("page.html").render(
+        report=report,
+        examples=examples_of(report.comparisons) if gallery else [],
+        images=len({outcome.image for source in report.sources for outcome in source.outcomes}),
+        queries=sum(
+            each.run.totals.queries + each.run.totals.one_off_queries for each in report.sources
+        ),
+        days=" to ".join(dict.fromkeys(days[:1] + days[-1:])),
+        own_api=any(sitting.counted_by == "client" for sitting in sittings),
+        version=version("blackrange"),
+    )
+
+
+def _embedded(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{b64encode(content).decode()}"
+
+
+def _drawn(chart: Chart) -> str:
+    return _embedded(draw(chart, "svg", alone=False), "image/svg+xml")
