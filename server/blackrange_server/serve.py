@@ -1,32 +1,34 @@
 """Puts the victim together from its config, and runs it until it is told to stop."""
 
-import asyncio
 import ipaddress
 import logging
+import os
 import socket
 from contextlib import AsyncExitStack, suppress
+from tempfile import TemporaryDirectory
 
-import uvicorn
-from prometheus_client import disable_created_metrics, start_http_server
+from prometheus_client import CollectorRegistry, disable_created_metrics, start_http_server
+from prometheus_client.multiprocess import MultiProcessCollector
 
-from blackrange_server.api.app import create_app
-from blackrange_server.api.service import Service
 from blackrange_server.config import Config
-from blackrange_server.keys import Keyring, ensure_secrets
-from blackrange_server.ledger.connection import connect
+from blackrange_server.keys.keyring import Keyring
+from blackrange_server.keys.store import ensure_secrets
+from blackrange_server.ledger.connection import connect, warn_unless_durable
 from blackrange_server.ledger.ledger import Ledger
+from blackrange_server.logs import start_logging
 from blackrange_server.metrics import LedgerCollector, Metrics
 from blackrange_server.refusal import Refusal
-from blackrange_server.runtime.batcher import Batcher
-from blackrange_server.runtime.loading import load_model
+from blackrange_server.supervisor import supervise
+from blackrange_server.worker import run_loop, work
 from blackrange_shared.errors import BlackrangeError, UsageError
-from blackrange_shared.machine import keep_freed_memory
 
 log = logging.getLogger(__name__)
 
 
 def serve(config: Config) -> None:
-    keep_freed_memory()
+    if config.workers > 1 and config.redis is None:
+        raise UsageError("--workers needs --redis, or each worker would keep a ledger of its own.")
+    start_logging(config.log_format)
     # Bound first, so that a busy port is reported before any download.
     with _bind(config.host, config.port) as listener:
         address = listener.getsockname()[0]
@@ -35,47 +37,44 @@ def serve(config: Config) -> None:
                 f"Serving on {config.host} needs --redis. The embedded ledger forgets every count "
                 "when the process ends, so it is for loopback only."
             )
-        loop_factory = uvicorn.Config("").get_loop_factory()
-        with asyncio.Runner(loop_factory=loop_factory) as runner:
-            runner.run(_serve(config, listener))
+        run_loop(_serve(config, listener))
 
 
 async def _serve(config: Config, listener: socket.socket) -> None:
-    keyring = Keyring(config.policies(), ensure_secrets(config.keys_file, config.keys))
-    metrics = Metrics()
+    ensure_secrets(config.keys_file, config.keys)
+    keyring = Keyring(config.keys_file, config.keys)
     async with AsyncExitStack() as stack:
-        ledger = Ledger(await stack.enter_async_context(connect(config.redis)))
+        redis = await stack.enter_async_context(connect(config.redis))
+        ledger = Ledger(redis)
         with suppress(Refusal):  # it logs the cause, and Redis may yet come up
             await ledger.ping()
+            if config.redis:
+                await warn_unless_durable(redis)
         disable_created_metrics()
+        metrics = Metrics()
+        registry = metrics.registry if config.workers == 1 else CollectorRegistry()
         try:
-            exporter, _ = start_http_server(
-                config.metrics_port, config.metrics_host, metrics.registry
-            )
+            exporter, _ = start_http_server(config.metrics_port, config.metrics_host, registry)
         except OSError as error:
             raise _cannot_listen(config.metrics_host, config.metrics_port, error) from None
 
-        models = {}
-        floats = any(key.policy.float32 for key in keyring.keys)
-        for name, model in config.models.items():
-            details, runtime = load_model(name, model.source or name, config.device, floats=floats)
-            models[name] = Batcher(details, runtime, metrics.for_model(name), config.queue)
-            stack.callback(models[name].close)
-            log.info("Loaded %s (%s)", name, runtime.describe())
-        metrics.registry.register(LedgerCollector(ledger, keyring.keys, list(models)))
+        def announce() -> None:
+            registry.register(LedgerCollector(ledger, keyring, config.models))
+            log.info("Keys are in %s", config.keys_file)
+            log.info(
+                "The ledger is %s", "in Redis" if config.redis else "embedded: a restart resets it"
+            )
+            log.info("Metrics on %s/metrics", _url(exporter.socket))
+            log.info("Serving on %s", _url(listener))
 
-        app = create_app(Service(keyring, ledger, models, metrics, config.limits))
-        settings = uvicorn.Config(
-            app, log_level="warning", lifespan="off", timeout_keep_alive=75, server_header=False
-        )
-        listener.listen(settings.backlog)
-        log.info("Keys are in %s", config.keys_file)
-        log.info(
-            "The ledger is %s", "in Redis" if config.redis else "embedded: a restart resets it"
-        )
-        log.info("Metrics on %s/metrics", _url(exporter.socket))
-        log.info("Serving on %s", _url(listener))
-        await uvicorn.Server(settings).serve([listener])
+        if config.workers == 1:
+            await work(config, listener, ledger, keyring, metrics, announce)
+        else:
+            # The workers then keep their metrics in files there, which this process adds up.
+            folder = stack.enter_context(TemporaryDirectory(prefix="blackrange-metrics-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+            MultiProcessCollector(registry, folder)
+            await supervise(config, listener, announce)
 
 
 def _bind(host: str, port: int) -> socket.socket:

@@ -1,7 +1,7 @@
 """The keys file: `{"keys": {NAME: SECRET}}`, readable by its owner alone."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import BaseModel, StringConstraints, ValidationError
 
@@ -14,19 +14,26 @@ REFEREE = "referee"
 Secret = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[!-~]+$")]
 
 
-class _KeysFile(BaseModel):
+class KeysFile(BaseModel):
     keys: dict[str, Secret]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        except ValidationError as error:
+            raise UsageError(f"{path} is not a keys file: {explain(error)}") from None
+        except (OSError, UnicodeDecodeError) as error:
+            raise UsageError(f"Cannot read the keys file {path}: {error}") from None
+
+    def write(self, path: Path) -> None:
+        text = self.model_dump_json(indent=2, exclude_defaults=True) + "\n"
+        write_atomically(path, text.encode(), mode=0o600)
 
 
 def read_keys(path: Path) -> dict[str, str]:
-    try:
-        return _KeysFile.model_validate_json(path.read_text(encoding="utf-8-sig")).keys
-    except ValidationError as error:
-        raise UsageError(f"{path} is not a keys file: {explain(error)}") from None
-    except (OSError, UnicodeDecodeError) as error:
-        raise UsageError(f"Cannot read the keys file {path}: {error}") from None
+    return KeysFile.read(path).keys
 
 
 def write_keys(path: Path, keys: dict[str, str]) -> None:
-    text = _KeysFile(keys=keys).model_dump_json(indent=2) + "\n"
-    write_atomically(path, text.encode(), mode=0o600)
+    KeysFile(keys=keys).write(path)

@@ -11,6 +11,8 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 # Height × width × 3, uint8 or float32.
 Pixels = NDArray[Any]
+# How much red, green and blue count in a grey.
+LUMA = (0.299, 0.587, 0.114)
 
 # The callers' own limits are lower, and refuse the file.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)

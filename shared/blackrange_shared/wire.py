@@ -91,6 +91,7 @@ class ProblemType(StrEnum):
     TOO_LARGE = "too-large"
     UNSUPPORTED_MEDIA_TYPE = "unsupported-media-type"
     BAD_INPUT = "bad-input"
+    IMAGE_FAILED = "image-failed"
     IDEMPOTENCY_CONFLICT = "idempotency-conflict"
     RATE_LIMITED = "rate-limited"
     QUOTA_SPENT = "quota-spent"

@@ -13,23 +13,10 @@ from blackrange_shared.keys_file import read_keys
 from blackrange_shared.npy import header
 from tests.support.kit import api, as_npy, linear_logits, pictures, softmax, usage, wait_for
 from tests.support.models import linear_weights
+from tests.support.serving import BODY, IMAGES, ask, refusal
 
-IMAGES = pictures(7)
-BODY = as_npy(IMAGES)
 LOGITS = linear_logits(IMAGES)
 NPY = "application/x-npy"
-
-
-def ask(victim, key, route, body=BODY, model="linear", **headers):
-    headers = {name.replace("_", "-"): value for name, value in headers.items()}
-    with api(victim, key) as client:
-        return client.post(f"/v1/models/{model}/{route}", content=body, headers=headers)
-
-
-def refusal(response):
-    assert response.headers["content-type"] == "application/problem+json"
-    assert response.json()["status"] == response.status_code
-    return response.status_code, response.json()["type"].removeprefix("urn:blackrange:problem:")
 
 
 def picture_file(pixels, kind="PNG"):
@@ -233,7 +220,7 @@ def test_a_repeat_is_charged_once_and_a_different_request_is_refused(victim):
 def test_a_model_failure_is_refunded_and_tells_nothing(victim, colour):
     before = usage(victim, "top-1")
     response = ask(victim, "top-1", "top-k", plain(colour), model="moody")
-    assert refusal(response) == (503, "model-unavailable")
+    assert refusal(response) == (422, "image-failed")
     assert "secret" not in response.text
     assert usage(victim, "top-1") == before
 

@@ -7,9 +7,10 @@ import subprocess
 import pytest
 
 from blackrange_server.config import load_config
-from blackrange_server.keys import Keyring, ensure_secrets
+from blackrange_server.keys.keyring import Keyring
+from blackrange_server.keys.store import ensure_secrets
 from blackrange_shared.errors import UsageError
-from blackrange_shared.keys_file import read_keys
+from blackrange_shared.keys_file import read_keys, write_keys
 from tests.support.kit import command
 
 
@@ -61,6 +62,16 @@ def test_a_file_adds_to_the_defaults_and_options_win(tmp_path):
         ('[keys.top-1]\nmodels = ["absent"]', "'absent' is not served"),
         ("[models.resnet18.a1_in1k]", 'models."resnet18.a1_in1k"'),
         ("port = = 1", "line 1"),
+        ('[keys.top-1]\ndefences = ["nose"]', "no defence 'nose'. Did you mean 'noise'"),
+        ('[keys.top-1]\ndefences = [{ name = "noise", sigma = 5 }]', "noise: sigma: .* 1"),
+        ('[keys.top-1]\ndefences = [{ name = "jpeg", qualty = 5 }]', "Did you mean 'quality'"),
+        ("[keys.top-1]\ndefences = [{ sigma = 5 }]", "write a defence as"),
+        ('[keys.referee]\ndefences = ["noise"]', "the key it judges"),
+        ('[models.m]\ndefences = [{ name = "blacklight", match = 51 }]', "cannot exceed"),
+        ('[models.m]\nonnx = "a"\nsource = "b"', "only one of"),
+        ("[models.m]\nmean = [0.5]", "mean needs onnx, exported or factory"),
+        ('[models.m]\nfactory = "a.py:b"', "factory and weights"),
+        ('[models.m]\nonnx = "a"\nmean = [1, 2]', "one number, or one for each"),
     ],
 )
 def test_mistakes_are_named(tmp_path, text, message):
@@ -86,10 +97,11 @@ def test_a_damaged_keys_file_is_neither_overwritten_nor_shown(tmp_path):
     assert path.read_text() == '{"keys": {"a": "hunter2"'
 
 
-def test_one_secret_cannot_open_two_keys():
-    policies = load_config(None, {}).policies()
+def test_one_secret_cannot_open_two_keys(tmp_path):
+    keys = load_config(None, {}).keys
+    write_keys(tmp_path / "keys.json", dict.fromkeys(keys, "same"))
     with pytest.raises(UsageError, match="same secret"):
-        Keyring(policies, dict.fromkeys(policies, "same"))
+        Keyring(tmp_path / "keys.json", keys)
 
 
 def test_export_hands_over_only_the_named_keys(tmp_path):
@@ -125,6 +137,21 @@ def test_a_bare_model_name_keeps_its_configured_source(tmp_path):
         tmp_path, '[models]\nsmall.source = "a"\nbig.source = "b"', models={"small": {}}
     )
     assert {name: model.source for name, model in config.models.items()} == {"small": "a"}
+
+
+def test_paths_are_relative_to_the_config_and_options_to_the_shell(tmp_path):
+    text = """keys_file = "k.json"
+        models.a = { onnx = "a.onnx", class_names = "names.txt" }
+        models.b = { factory = "b.py:build", weights = "/b.safetensors", input_size = [8, 8] }
+        models.c = { source = "trained:c" }"""
+    config = config_of(tmp_path, text)
+    a, b, c = config.models.values()
+    assert (config.keys_file, a.onnx) == (tmp_path / "k.json", tmp_path / "a.onnx")
+    assert (a.class_names, str(b.weights)) == (tmp_path / "names.txt", "/b.safetensors")
+    assert (b.factory, c.source) == (f"{tmp_path}/b.py:build", f"trained:{tmp_path}/c")
+    assert config_of(tmp_path, f'base = "sub"\n{text}').keys_file == tmp_path / "sub/k.json"
+    typed = config_of(tmp_path, text, keys_file="mine", models={"c": {"source": "trained:d"}})
+    assert (str(typed.keys_file), typed.models["c"].source) == ("mine", "trained:d")
 
 
 def test_options_before_a_subcommand_are_not_dropped(tmp_path):

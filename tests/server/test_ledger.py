@@ -2,10 +2,14 @@
 
 import asyncio
 import secrets
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from blackrange_server.keys import Key
+from blackrange_server.defences.blacklight import Blacklight
+from blackrange_server.defences.chain import Watch
+from blackrange_server.keys.keyring import Key
 from blackrange_server.ledger.connection import connect
 from blackrange_server.ledger.ledger import MOST_ATTEMPTS, RECEIPT_SECONDS, Ledger, Order
 from blackrange_server.refusal import Refusal
@@ -63,7 +67,8 @@ async def test_counts_images_by_model_and_feedback(ledger):
     ):
         assert await outcome(ledger, each) == "answered"
     assert await ledger.total(one) == 9
-    assert await ledger.counts(one) == {("m", "hard-label"): 7, ("a/b", "top-k"): 2}
+    counts = (await ledger.statement(one)).by_model_and_feedback
+    assert counts == {("m", "hard-label"): 7, ("a/b", "top-k"): 2}
 
 
 async def test_a_race_is_answered_exactly_to_the_quota(ledger):
@@ -144,3 +149,103 @@ async def test_no_refund_once_a_repeat_was_answered(ledger):
     with pytest.raises(ZeroDivisionError):
         await fail_after_the_repeat()
     assert await ledger.total(plain) == 5
+
+
+async def test_the_scraped_count_never_falls(ledger):
+    async def scraped():
+        return (await ledger.statement(plain)).by_model_and_feedback["m", "hard-label"]
+
+    async def fail_after_a_scrape():
+        async with ledger.charging(order(plain, 5)):
+            assert await scraped() == 5
+            raise ZeroDivisionError
+
+    plain = key()
+    with pytest.raises(ZeroDivisionError):
+        await fail_after_a_scrape()
+    assert (await scraped(), await ledger.total(plain)) == (5, 0)
+    await outcome(ledger, order(plain, 7))
+    assert (await scraped(), await ledger.total(plain)) == (7, 7)
+
+
+async def test_a_reset_renews_quota_and_rate_and_keeps_the_series(ledger):
+    tight = key(quota=4, rate=0.001, burst=4)
+    renewed = replace(tight, era=1)
+    outcomes = [await outcome(ledger, order(each, 4)) for each in (tight, tight, renewed, renewed)]
+    assert outcomes == ["answered", "quota-spent"] * 2
+    statement = await ledger.statement(renewed)
+    assert (statement.since_reset, statement.by_model_and_feedback) == (4, {("m", "hard-label"): 8})
+
+
+def words(*numbers):
+    return " ".join(f"{number:012x}" for number in numbers)
+
+
+def watch(owner="m", **settings):
+    return Watch(Blacklight(**{"hashes": 6, "match": 4} | settings), owner)
+
+
+async def flags(ledger, watch, *prints):
+    async with ledger.charging(order(key(), len(prints))) as receipt:
+        return (await ledger.flag(receipt, watch, [words(*each) for each in prints])).tolist()
+
+
+async def test_a_match_is_with_one_earlier_fingerprint(ledger):
+    first, second = range(6), range(10, 16)
+    half_of_each, four_of_first = (0, 1, 2, 10, 11, 12), (1, 2, 3, 4, 20, 21)
+    # `half_of_each` has taken over two of the four hashes, which must not hide the match.
+    verdict = await flags(ledger, watch(), first, second, half_of_each, four_of_first)
+    assert verdict == [False, False, False, True]
+    assert await flags(ledger, watch("another"), first) == [False]
+
+
+async def test_the_detector_agrees_with_comparing_every_pair(ledger):
+    rng = np.random.default_rng(0)
+    prints = [set(rng.choice(400, 6, replace=False).tolist()) for _ in range(60)]
+    for at in range(5, 60, 3):
+        kept = sorted(prints[at - rng.integers(1, 6)])[: rng.integers(2, 7)]
+        prints[at] = {*kept, *range(1000 + 6 * at, 1006 + 6 * at - len(kept))}
+    expected = [
+        any(len(one & other) >= 4 for other in prints[:at]) for at, one in enumerate(prints)
+    ]
+    assert 5 < sum(expected) < 19
+    assert await flags(ledger, watch(), *prints) == expected
+
+
+async def test_the_detectors_memory_is_bounded(ledger, redis):
+    short, prints = watch(memory=5), [range(at, at + 6) for at in range(0, 120, 6)]
+    assert not any(await flags(ledger, short, *prints))
+    sizes = {
+        name.split(b":")[-1]: await redis.hlen(name) for name in await redis.keys("*detector*")
+    }
+    assert sizes == {b"prints": 5 + 1, b"owners": 5 * 6}
+    assert await flags(ledger, short, prints[-5], prints[-6]) == [True, False]
+    assert all([await redis.ttl(name) > 0 for name in await redis.keys("*detector*")])
+
+
+async def test_a_retry_keeps_its_seed_and_verdict_even_after_a_refund(ledger, redis):
+    plain, met = key(), []
+
+    async def attempt(replica, fails=False):
+        async with replica.charging(order(plain, 2, "same")) as receipt:
+            verdict = await replica.flag(receipt, watch(), [words(*range(6))] * 2)
+            met.append((receipt.seed, verdict.tolist()))
+            if fails:
+                raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        await attempt(ledger, fails=True)
+    await attempt(Ledger(redis))
+    await attempt(ledger)
+    assert met == [(met[0][0], [False, True])] * 3
+    assert (await ledger.total(plain), await ledger.suspected(plain, "m")) == (2, 1)
+    async with ledger.charging(order(plain, 2, "other")) as receipt:
+        assert receipt.seed != met[0][0]
+
+
+async def test_an_image_that_two_detectors_flag_counts_once(ledger):
+    plain = key()
+    async with ledger.charging(order(plain, 2)) as receipt:
+        for owner in ("model", "key"):
+            await ledger.flag(receipt, watch(owner), [words(*range(6))] * 2)
+    assert await ledger.suspected(plain, "m") == 1

@@ -11,12 +11,13 @@ from blackrange_server.api.answers import FullVectorAnswer, HardLabelAnswer, Top
 from blackrange_server.api.bodies import MEDIA_TYPES
 from blackrange_server.api.problems import answer_errors_as_problems
 from blackrange_server.api.service import Service
-from blackrange_server.keys import Key
+from blackrange_server.keys.keyring import Key
 from blackrange_server.refusal import STATUSES, Refusal
 from blackrange_shared.feedback import FULL_VECTOR, HARD_LABEL, Level
 from blackrange_shared.wire import (
     NPY,
     PROBLEM_JSON,
+    Defences,
     ModelDetails,
     ModelList,
     Problem,
@@ -26,6 +27,7 @@ from blackrange_shared.wire import (
 
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _BEARER = HTTPBearer(auto_error=False, description="A secret from the keys file")
+_AS_KEY = "For the referee only: the key whose defences it asks to meet"
 
 
 def create_app(service: Service) -> FastAPI:
@@ -34,6 +36,7 @@ def create_app(service: Service) -> FastAPI:
         summary="Image classifiers behind API keys. A key is a threat model.",
         version=version("blackrange"),
         redoc_url=None,
+        redirect_slashes=False,
     )
     answer_errors_as_problems(app, service.metrics)
 
@@ -79,6 +82,17 @@ def create_app(service: Service) -> FastAPI:
         """One model, with the names of its classes."""
         return service.model(model, key).details
 
+    @app.get("/v1/defences/{model:path}", responses=_problems(401, 403, 404, 422, 503))
+    async def defences(
+        model: str,
+        key: Annotated[Key, caller],
+        as_key: Annotated[str | None, Query(description=_AS_KEY)] = None,
+    ) -> Defences:
+        """What stands between a key and a model. Only the referee is told."""
+        subject = service.subject(key, as_key or key.name)
+        chain = service.model(model, key).chain(subject)
+        return chain.describe(await service.ledger.suspected(subject, model))
+
     @app.get("/v1/usage", responses=_problems(401, 503))
     async def usage(key: Annotated[Key, caller]) -> Usage:
         """The key's policy, and the images answered for it so far."""
@@ -105,6 +119,7 @@ def _query_route(answer: type[BaseModel]) -> dict[str, Any]:
         "description": "A repeat of the same request under the same value is charged once",
         "schema": {"type": "string"},
     }
+    as_key = {"name": "as_key", "in": "query", "description": _AS_KEY, "schema": {"type": "string"}}
     body = {
         "required": True,
         "description": "A .npy batch (uint8, N × H × W × 3), or one image file",
@@ -113,7 +128,7 @@ def _query_route(answer: type[BaseModel]) -> dict[str, Any]:
     return {
         "response_model": answer,
         "responses": {200: {"content": {NPY: _BINARY}}} | _problems(*STATUSES.values()),
-        "openapi_extra": {"parameters": [idempotency_key], "requestBody": body},
+        "openapi_extra": {"parameters": [idempotency_key, as_key], "requestBody": body},
     }
 
 

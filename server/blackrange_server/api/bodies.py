@@ -1,6 +1,8 @@
 """From a request's body to images that the model can take, within the stated limits."""
 
+import asyncio
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +20,7 @@ from blackrange_shared.pictures import (
 from blackrange_shared.wire import NPY, Limits, ProblemType
 
 MEDIA_TYPES = (NPY, "image/png", "image/jpeg")
+UPLOAD_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -50,31 +53,42 @@ class Upload:
         return np.stack([resize(image, size) for image in images])
 
 
-async def read_upload(request: Request, limits: Limits, *, float32: bool) -> Upload:
+def declared_bytes(request: Request, limits: Limits) -> int:
+    return _within(limits.body_bytes, int(request.headers.get("content-length", 0)))
+
+
+async def read_upload(
+    request: Request, limits: Limits, make_room: Callable[[int], None], *, float32: bool
+) -> Upload:
+    """`make_room` is told the body's size so far, before that much is kept."""
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if media_type not in MEDIA_TYPES:
         detail = f"Content-Type must be one of {', '.join(MEDIA_TYPES)}."
         raise Refusal(ProblemType.UNSUPPORTED_MEDIA_TYPE, detail)
-    body = await _read_body(request, limits.body_bytes)
+    body = await _read_body(request, limits.body_bytes, make_room)
     return Upload(body, _decode_batch(body, limits, float32) if media_type == NPY else None)
 
 
-async def _read_body(request: Request, limit: int) -> bytes:
+async def _read_body(request: Request, limit: int, make_room: Callable[[int], None]) -> bytes:
     """FastAPI's own `max_body_size` answers in plain text, and past the refusals metric."""
-
-    def check(size: int) -> None:
-        if size > limit:
-            raise Refusal(ProblemType.TOO_LARGE, f"A body may have at most {limit:,} bytes.")
-
-    check(int(request.headers.get("content-length", 0)))
     chunks, size = [], 0
     try:
-        async for chunk in request.stream():
-            check(size := size + len(chunk))
-            chunks.append(chunk)
+        async with asyncio.timeout(UPLOAD_SECONDS):
+            async for chunk in request.stream():
+                make_room(size := _within(limit, size + len(chunk)))
+                chunks.append(chunk)
     except ClientDisconnect:
         raise Refusal(ProblemType.BAD_INPUT, "The body was cut short.") from None
+    except TimeoutError:
+        detail = f"A body must arrive within {UPLOAD_SECONDS} seconds."
+        raise Refusal(ProblemType.TOO_SLOW, detail) from None
     return b"".join(chunks)
+
+
+def _within(limit: int, size: int) -> int:
+    if size > limit:
+        raise Refusal(ProblemType.TOO_LARGE, f"A body may have at most {limit:,} bytes.")
+    return size
 
 
 def _decode_batch(body: bytes, limits: Limits, float32: bool) -> Pixels:

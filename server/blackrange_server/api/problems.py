@@ -6,15 +6,21 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from blackrange_server.logs import Throttled
 from blackrange_server.metrics import Metrics
 from blackrange_server.refusal import Refusal
 from blackrange_shared.wire import PROBLEM_JSON, ProblemType
+
+log = Throttled(__name__)
 
 
 def answer_errors_as_problems(app: FastAPI, metrics: Metrics) -> None:
     @app.exception_handler(Refusal)
     async def refuse(request: Request, refusal: Refusal) -> Response:
-        metrics.refusals.labels(getattr(request.state, "key_name", ""), refusal.reason).inc()
+        key = getattr(request.state, "key_name", "")
+        metrics.refusals.labels(key, refusal.reason).inc()
+        # Neither the path nor the detail is logged, since a client may have put anything there.
+        log.info("Refused", key=key, reason=refusal.reason.value)
         problem, headers = refusal.problem, {}
         if problem.retry_after is not None:
             headers["Retry-After"] = str(max(math.ceil(problem.retry_after), 1))

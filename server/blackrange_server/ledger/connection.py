@@ -1,22 +1,36 @@
 """Where the ledger lives: a Redis server, or this process."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import ConstantBackoff
+from redis.exceptions import RedisError
 
 from blackrange_shared.errors import UsageError
 
 _SWEEP_SECONDS = 60
+_DURABLE = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
+
+log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
 async def connect(url: str | None) -> AsyncIterator[Redis]:
     async with _embedded() if url is None else _remote(url) as redis:
         yield redis
+
+
+async def warn_unless_durable(redis: Redis) -> None:
+    with suppress(RedisError):  # a managed Redis may not tell
+        actual = await redis.config_get(*_DURABLE)
+        if wanted := [
+            f"{name} {value}" for name, value in _DURABLE.items() if actual[name] != value
+        ]:
+            log.warning("Redis can lose charges. For an exact ledger, set: %s", ", ".join(wanted))
 
 
 def _remote(url: str) -> Redis:

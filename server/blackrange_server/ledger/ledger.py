@@ -1,19 +1,25 @@
 """Charging queries to keys. No answer leaves the server without a charge."""
 
+import asyncio
 import hashlib
-import logging
+import math
 import secrets
-from collections.abc import AsyncIterator, Awaitable
+import time
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
+import numpy as np
 import xxhash
+from numpy.typing import NDArray
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
-from blackrange_server.keys import Key
+from blackrange_server.defences.chain import Watch
+from blackrange_server.keys.keyring import Key
+from blackrange_server.logs import Throttled
 from blackrange_server.refusal import Refusal
 from blackrange_shared.feedback import Level
 from blackrange_shared.wire import ProblemType
@@ -22,9 +28,11 @@ RECEIPT_SECONDS = 600
 MOST_ATTEMPTS = 32
 # Without an Idempotency-Key, a receipt serves only a refund or a retry of the Redis call.
 _OWN_RECEIPT_SECONDS = 120
-_SERIES = "queries "
+# A detector that sees no query for so long forgets all.
+_DETECTOR_IDLE_SECONDS = 24 * 3600
+_SECRET_SECONDS = 10
 
-log = logging.getLogger(__name__)
+log = Throttled(__name__)
 
 
 @dataclass(frozen=True)
@@ -37,16 +45,42 @@ class Order:
     images: int
     body: bytes
     idempotency_key: str | None = None
+    # The key whose defences the referee asks to meet.
+    as_key: str | None = None
+
+    @property
+    def receipt_seconds(self) -> int:
+        return RECEIPT_SECONDS if self.idempotency_key else _OWN_RECEIPT_SECONDS
+
+
+@dataclass(frozen=True)
+class Receipt:
+    order: Order
+    name: str
+    # For the request's noise. It is secret, and every repeat of the request gets the same.
+    seed: int
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One key's counts of images, for Prometheus. None of the series ever falls."""
+
+    since_reset: int
+    by_model_and_feedback: dict[tuple[str, str], int]
+    suspected_by_model: dict[str, int]
 
 
 class Ledger:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
-        self._script = redis.register_script(files(__package__).joinpath("ledger.lua").read_text())
-        self._hash_seed: int | None = None
+        self._script, self._scrape, self._detect = (
+            redis.register_script(files(__package__).joinpath(f"{name}.lua").read_text())
+            for name in ("ledger", "scrape", "detector")
+        )
+        self._secret, self._secret_read_at = secrets.randbits(128), -math.inf
 
     @asynccontextmanager
-    async def charging(self, order: Order) -> AsyncIterator[None]:
+    async def charging(self, order: Order) -> AsyncIterator[Receipt]:
         """Charge the order, or refuse it. If the block fails, the charge is refunded."""
         policy = order.key.policy
         if policy.burst is not None and order.images > policy.burst:
@@ -54,66 +88,96 @@ class Ledger:
             raise Refusal(ProblemType.TOO_LARGE, detail)
         attempt = secrets.token_hex(12)
         receipt = hashlib.sha256((order.idempotency_key or attempt).encode()).hexdigest()[:32]
-        names = [_account(order.key), f"blackrange:{{{order.key.name}}}:receipt:{receipt}"]
+        names = [_account(order.key), f"blackrange:receipt:{order.key.name}:{receipt}"]
         arguments: list[str | float] = [
             attempt,
             await self._fingerprint(order),
-            f"{_SERIES}{order.level.kind} {order.model}",
+            f"queries {order.level.kind} {order.model}",
+            order.key.era,
             order.images,
-            RECEIPT_SECONDS if order.idempotency_key else _OWN_RECEIPT_SECONDS,
+            order.receipt_seconds,
             *(
                 "" if limit is None else limit
                 for limit in (policy.quota, policy.rate, policy.burst)
             ),
             MOST_ATTEMPTS,
         ]
-        _raise_if_refused(order, await _reach(self._script(names, ["charge", *arguments])))
+        verdict = await _reach(self._script(names, ["charge", *arguments]))
+        _raise_if_refused(order, verdict)
         try:
-            yield
-        except Exception:
+            yield Receipt(order, names[1], int(verdict[1], 16))
+        except (Exception, asyncio.CancelledError):
             with suppress(Refusal):
                 await _reach(self._script(names, ["refund", *arguments]))
             raise
 
-    async def total(self, key: Key) -> int:
-        return int(await _reach(self._redis.hget(_account(key), "total")) or 0)
+    async def flag(
+        self, receipt: Receipt, watch: Watch, fingerprints: Sequence[str]
+    ) -> NDArray[np.bool_]:
+        """Which images nearly duplicate one that `watch` remembers. It then remembers these too."""
+        order, detector = receipt.order, watch.detector
+        state = f"blackrange:detector:{watch.name}"
+        names = [_account(order.key), receipt.name, f"{state}:prints", f"{state}:owners"]
+        arguments: list[str | int] = [
+            f"suspected {order.model}",
+            detector.match,
+            detector.memory,
+            _DETECTOR_IDLE_SECONDS,
+            order.receipt_seconds,
+            *fingerprints,
+        ]
+        verdict = await _reach(self._detect(names, arguments))
+        flags: NDArray[np.bool_] = np.frombuffer(verdict, np.uint8) == ord("1")
+        return flags
 
-    async def counts(self, key: Key) -> dict[tuple[str, str], int]:
-        """Images answered, by model and kind of feedback."""
-        counts = {}
-        for field, count in (await _reach(self._redis.hgetall(_account(key)))).items():
-            if (name := field.decode()).startswith(_SERIES):
-                _, kind, model = name.split(" ")
-                counts[model, kind] = int(count)
-        return counts
+    async def total(self, key: Key) -> int:
+        """Images answered since the key was last reset."""
+        return int(await _reach(self._redis.hget(_account(key), f"total {key.era}")) or 0)
+
+    async def suspected(self, key: Key, model: str) -> int:
+        return int(await _reach(self._redis.hget(_account(key), f"suspected {model}")) or 0)
+
+    async def statement(self, key: Key) -> Statement:
+        fields = await _reach(self._scrape([_account(key)]))
+        total, queries, suspected = 0, {}, {}
+        for name, value in zip(fields[::2], fields[1::2], strict=True):
+            match name.decode().split(" "):
+                case ["total", era] if int(era) == key.era:
+                    total = int(value)
+                case ["queries", kind, model]:
+                    queries[model, kind] = int(value)
+                case ["suspected", model]:
+                    suspected[model] = int(value)
+        return Statement(total, queries, suspected)
 
     async def ping(self) -> None:
         await _reach(self._redis.ping())
 
+    async def secret(self) -> int:
+        """128 random bits that all replicas share, even after Redis has lost its data."""
+        if time.monotonic() - self._secret_read_at > _SECRET_SECONDS:
+            await _reach(self._redis.set("blackrange:secret", str(self._secret), nx=True))
+            self._secret = int(await _reach(self._redis.get("blackrange:secret")) or self._secret)
+            self._secret_read_at = time.monotonic()
+        return self._secret
+
     async def _fingerprint(self, order: Order) -> str:
         if order.idempotency_key is None:
             return "unrepeatable"
-        if self._hash_seed is None:
-            # A repeat is free, so a client must not be able to make two bodies collide. The seed
-            # is secret, and all replicas share it.
-            name = "blackrange:hash-seed"
-            await _reach(self._redis.set(name, secrets.randbits(64), nx=True))
-            self._hash_seed = int(await _reach(self._redis.get(name)))
-        return (
-            f"{xxhash.xxh3_128_hexdigest(order.body, self._hash_seed)} {order.level} {order.model}"
-        )
+        # A repeat is free, so a client must not be able to make two bodies collide.
+        digest = xxhash.xxh3_128_hexdigest(order.body, await self.secret() >> 64)
+        return f"{digest} {order.level} {order.model} {order.as_key or ''}"
 
 
 def _account(key: Key) -> str:
-    # The braces keep a key's account and receipts in one slot of a Redis cluster.
-    return f"blackrange:{{{key.name}}}:account"
+    return f"blackrange:account:{key.name}"
 
 
 async def _reach(call: Awaitable[Any]) -> Any:
     try:
         return await call
     except RedisError as error:
-        log.warning("Redis did not answer: %s", error)
+        log.warning("Redis did not answer", cause=str(error))
         detail = "Queries cannot be counted at present, so none is answered."
         raise Refusal(ProblemType.LEDGER_UNAVAILABLE, detail, retry_after=1) from error
 

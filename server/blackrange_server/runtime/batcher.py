@@ -1,7 +1,8 @@
 """Runs one model for many requests, off the event loop.
 
 A worker that comes free takes whatever is waiting, up to the runtime's batch, and never waits for
-more. So small requests are merged, and a large one is spread over the workers.
+more. So small requests are merged, and a large one is spread over the workers. Keys take turns at
+being first in a batch, so one with a long queue does not hold the others up.
 """
 
 import asyncio
@@ -9,8 +10,6 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -38,14 +37,12 @@ _Part = tuple[_Job, slice]
 
 
 class Batcher:
-    def __init__(
-        self, details: ModelDetails, runtime: Runtime, metrics: ModelMetrics, capacity: int
-    ) -> None:
-        self.details = details
+    def __init__(self, details: ModelDetails, runtime: Runtime, metrics: ModelMetrics) -> None:
+        self._details = details
         self._runtime = runtime
         self._metrics = metrics
-        self._room = capacity
-        self._waiting: deque[_Job] = deque()
+        # By key, in the order of their turns.
+        self._waiting: dict[str, deque[_Job]] = {}
         self._unfinished = 0
         self._closed = False
         self._changed = threading.Condition()
@@ -55,29 +52,25 @@ class Batcher:
         for worker in self._workers:
             worker.start()
 
-    @contextmanager
-    def reserving(self, images: int) -> Iterator[None]:
-        """Hold a place in the bounded queue, or refuse. For the event loop's thread only."""
-        if images > self._room:
-            raise Refusal(ProblemType.OVERLOADED, "The model's queue is full.", retry_after=0.25)
-        self._room -= images
-        try:
-            yield
-        finally:
-            self._room += images
+    async def logits(self, images: Pixels, key: str) -> Logits:
+        if not len(images):
+            return np.empty((0, self._details.classes), np.float32)
+        if _is_sound(logits := await self._queued(images, key)):
+            return logits
+        grey = np.full((1, *images.shape[1:]), 128, np.uint8)
+        if _is_sound(await self._queued(grey, key)):
+            raise Refusal(ProblemType.IMAGE_FAILED, "The model fails on one of these images.")
+        raise Refusal(ProblemType.MODEL_UNAVAILABLE, "The model is failing.")
 
-    async def logits(self, images: Pixels) -> Logits:
+    async def _queued(self, images: Pixels, key: str) -> Logits:
         # Rows that a failed batch leaves unwritten stay NaN.
-        logits = np.full((len(images), self.details.classes), np.nan, np.float32)
+        logits = np.full((len(images), self._details.classes), np.nan, np.float32)
         job = _Job(images, logits, asyncio.get_running_loop().create_future())
         with self._changed:
-            self._waiting.append(job)
+            self._waiting.setdefault(key, deque()).append(job)
             self._unfinished += len(images)
             self._changed.notify(len(images))
         await job.done
-        # A model may rule a class out with -inf. A NaN anywhere makes the maximum NaN.
-        if not np.isfinite(logits.max(axis=1)).all():
-            raise Refusal(ProblemType.MODEL_UNAVAILABLE, "The model failed on these images.")
         return logits
 
     def close(self) -> None:
@@ -103,19 +96,27 @@ class Batcher:
             self._changed.wait_for(lambda: self._waiting or self._closed)
             # Leave the other workers their share of a small load.
             room = min(self._runtime.batch, -(-self._unfinished // len(self._workers)))
-            while room and self._waiting:
-                job = self._waiting[0]
-                if parts and job.images.dtype != parts[0][0].images.dtype:
+            for key in list(self._waiting):
+                if not room or not _can_join(self._waiting[key][0], parts):
                     break
-                if job.taken == 0:
-                    self._metrics.queue_seconds.observe(time.perf_counter() - job.queued_at)
-                rows = slice(job.taken, min(job.taken + room, len(job.images)))
-                parts.append((job, rows))
-                room -= rows.stop - rows.start
-                job.taken = rows.stop
-                if job.taken == len(job.images):
-                    self._waiting.popleft()
+                jobs = self._waiting.pop(key)
+                room = self._take_from(jobs, parts, room)
+                if jobs:
+                    self._waiting[key] = jobs
         return parts
+
+    def _take_from(self, jobs: deque[_Job], parts: list[_Part], room: int) -> int:
+        """Returns the room that is left."""
+        while room and jobs and _can_join(job := jobs[0], parts):
+            if job.taken == 0:
+                self._metrics.queue_seconds.observe(time.perf_counter() - job.queued_at)
+            rows = slice(job.taken, min(job.taken + room, len(job.images)))
+            parts.append((job, rows))
+            room -= rows.stop - rows.start
+            job.taken = rows.stop
+            if job.taken == len(job.images):
+                jobs.popleft()
+        return room
 
     def _run(self, parts: list[_Part]) -> None:
         pieces = [job.images[rows] for job, rows in parts]
@@ -126,10 +127,23 @@ class Batcher:
             for (job, rows), piece in zip(parts, pieces, strict=True):
                 job.logits[rows], logits = logits[: len(piece)], logits[len(piece) :]
         except Exception:
-            log.exception("%s failed on a batch", self.details.name)
+            if len(parts) == 1:
+                log.exception("The model failed on a batch", extra={"model": self._details.name})
+            else:
+                for part in parts:  # one request's image must not fail the others
+                    self._run([part])
             return
         self._metrics.inference_seconds.observe(time.perf_counter() - started)
         self._metrics.batch_size.observe(len(images))
+
+
+def _can_join(job: _Job, parts: list[_Part]) -> bool:
+    return not parts or job.images.dtype == parts[0][0].images.dtype
+
+
+def _is_sound(logits: Logits) -> bool:
+    # A model may rule a class out with -inf. A NaN anywhere makes the maximum NaN.
+    return bool(np.isfinite(logits.max(axis=1)).all())
 
 
 def _wake(done: asyncio.Future[None]) -> None:

@@ -1,0 +1,1 @@
+"""API keys: their policies, their secrets, and the commands that manage them."""

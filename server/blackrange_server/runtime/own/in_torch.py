@@ -1,0 +1,92 @@
+"""`torch.export` files and factories. Both are the operator's own code, and are trusted as such."""
+
+import runpy
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from safetensors.torch import load_model as load_weights
+from torch import nn
+from torch.export import ExportedProgram
+from torch.export.passes import move_to_device_pass
+
+from blackrange_server.model_config import ModelConfig
+from blackrange_server.runtime.export import export_network
+from blackrange_server.runtime.interface import Logits
+from blackrange_server.runtime.own.network import Network
+from blackrange_shared.errors import UsageError
+from blackrange_shared.pictures import Pixels
+
+
+@dataclass(frozen=True)
+class TorchNetwork:
+    network: Network
+    # Given an example input and a path.
+    export: Callable[[NDArray[Any], Path], None]
+
+
+@dataclass(frozen=True)
+class EagerRuntime:
+    run: Callable[[Pixels], Logits]
+    device: str
+    batch: int
+    workers: int = 1
+
+    def logits(self, images: Pixels, *, alone: bool = False) -> Logits:
+        return self.run(images)
+
+    def describe(self) -> str:
+        return f"torch on {self.device}, batches of up to {self.batch}"
+
+
+def load_in_torch(model: ModelConfig, device: str) -> TorchNetwork:
+    source: nn.Module | ExportedProgram
+    if device == "cuda":
+        torch.backends.cudnn.allow_tf32 = False  # it would move the decision boundary
+    if model.exported:
+        source = move_to_device_pass(torch.export.load(model.exported), device)
+        network = Network(_caller(source.module(), device), *_declared_input(source))
+    else:
+        assert model.factory and model.weights
+        source = _build(model.factory, model.weights).to(device)
+        network = Network(_caller(source, device))
+    return TorchNetwork(
+        network, lambda example, path: export_network(source, torch.tensor(example), path)
+    )
+
+
+def _build(factory: str, weights: Path) -> nn.Module:
+    if weights.suffix != ".safetensors":
+        raise UsageError(
+            f"{weights.name} is no .safetensors file, and other formats are pickles. "
+            "safetensors.torch.save_model(network, PATH) writes one."
+        )
+    path, _, function = factory.rpartition(":")
+    sys.path.append(str(Path(path).resolve().parent))  # for the modules beside it
+    if function not in (defined := runpy.run_path(path)):
+        raise UsageError(f"{path} does not define {function!r}.")
+    if not isinstance(network := defined[function](), nn.Module):
+        raise UsageError(f"{function}() must return a torch.nn.Module.")
+    load_weights(network, weights, strict=True)
+    return network.eval()
+
+
+def _declared_input(program: ExportedProgram) -> tuple[tuple[int | None, ...], str]:
+    if len(names := program.graph_signature.user_inputs) != 1:
+        raise UsageError(f"it must take one input, the images, and takes {len(names)}.")
+    example = next(node.meta["val"] for node in program.graph.nodes if node.name == names[0])
+    shape = tuple(side if isinstance(side, int) else None for side in example.shape)
+    return shape, str(example.dtype).removeprefix("torch.")
+
+
+def _caller(module: nn.Module, device: str) -> Callable[[NDArray[Any]], Any]:
+    def call(inputs: NDArray[Any]) -> Any:
+        with torch.no_grad():
+            outputs = module(torch.from_numpy(inputs).to(device))
+        return outputs.float().cpu().numpy() if isinstance(outputs, torch.Tensor) else outputs
+
+    return call

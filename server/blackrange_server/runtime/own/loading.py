@@ -1,0 +1,137 @@
+"""Loads the operator's model, and checks it against its entry in the config."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xxhash
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from blackrange_server.model_config import ModelConfig
+from blackrange_server.runtime.cache import cache_folder, report_failed_export
+from blackrange_server.runtime.interface import Logits, Runtime
+from blackrange_server.runtime.onnx_runtime import OnnxRuntime, Run
+from blackrange_server.runtime.own.class_names import read_class_names
+from blackrange_server.runtime.own.network import Network, onnx_network
+from blackrange_server.runtime.own.preprocessing import Preprocessing
+from blackrange_server.runtime.probes import are_close, are_probabilities, probes
+from blackrange_shared.errors import UsageError
+from blackrange_shared.pictures import Pixels
+from blackrange_shared.wire import ModelDetails
+
+if TYPE_CHECKING:
+    from blackrange_server.runtime.own.in_torch import TorchNetwork
+
+log = logging.getLogger(__name__)
+
+
+def load_own(
+    name: str, model: ModelConfig, on_gpu: bool, cores: int
+) -> tuple[ModelDetails, Runtime]:
+    try:
+        return _load(name, model, on_gpu, cores)
+    except UsageError as error:
+        raise UsageError(f"models.{name}: {error}") from None
+    except Exception as error:  # the operator's code and each file reader have their own errors
+        raise UsageError(f"models.{name}: {type(error).__name__}: {error}") from error
+
+
+def _load(name: str, model: ModelConfig, on_gpu: bool, cores: int) -> tuple[ModelDetails, Runtime]:
+    file = model.onnx or model.exported or model.weights
+    assert file is not None
+    if not file.is_file():
+        raise UsageError(f"there is no file {file}.")
+    device = "cuda" if on_gpu else "cpu"
+    start = cache(partial(onnx_network, file, output=model.output))
+    if model.onnx:
+        network = start(1)
+    else:
+        from blackrange_server.runtime.own.in_torch import EagerRuntime, load_in_torch
+
+        in_torch = load_in_torch(model, device)
+        network = in_torch.network
+
+    prepare = Preprocessing.of(model, network)
+    log.info("%s takes %s", name, prepare)
+    inputs = prepare(probes(prepare.size))
+    outputs = _tried(network, inputs)
+    if model.outputs == "probabilities" and not are_probabilities(outputs):
+        raise UsageError('outputs = "probabilities", but they are negative or do not add up to 1.')
+    digest = _digest(file)
+    details = ModelDetails(
+        name=name,
+        input_size=prepare.size,
+        classes=outputs.shape[1],
+        weights="custom",
+        fingerprint=xxhash.xxh3_64_hexdigest(f"{digest} {prepare} {model.output}".encode()),
+        class_names=read_class_names(model.class_names, outputs.shape[1]),
+    )
+
+    classify = partial(_classifier, prepare, model.outputs == "probabilities")
+    if not model.onnx:
+        folder = cache_folder(f"{details.fingerprint} {model.factory and Path(model.factory).name}")
+        with FileLock(folder / "lock"):
+            graph = folder / "model.onnx"
+            exported = None if on_gpu else _exported(name, in_torch, inputs, outputs, graph)
+            if exported is None:
+                return details, EagerRuntime(classify(network), device, batch=64 if on_gpu else 8)
+            return details, OnnxRuntime(lambda n: classify(exported(n)), prepare.size, cores)
+    return details, OnnxRuntime(lambda n: classify(start(n)), prepare.size, cores)
+
+
+def _tried(network: Network, inputs: NDArray[Any]) -> NDArray[Any]:
+    try:
+        return network(inputs)
+    except UsageError:
+        raise
+    except Exception as error:
+        raise UsageError(
+            f"it fails on an input of shape {inputs.shape}. Are input_size, layout and channels "
+            f"right? {error}"
+        ) from None
+
+
+def _exported(
+    name: str, in_torch: "TorchNetwork", inputs: NDArray[Any], outputs: NDArray[Any], graph: Path
+) -> Callable[[int], Network] | None:
+    """Opens an export that gives torch's `outputs`, with a number of threads."""
+
+    def checked() -> Callable[[int], Network]:
+        start = cache(partial(onnx_network, graph))
+        if not are_close(start(1)(inputs), outputs):
+            raise ValueError("its outputs differ from torch's")
+        return start
+
+    with suppress(Exception):  # there is none yet, or the factory has changed
+        return checked()
+    log.info("Exporting %s to ONNX. This happens once.", name)
+    try:
+        in_torch.export(inputs[:2], graph)
+        return checked()
+    except Exception as error:  # the exporter fails in many ways, and torch always works
+        report_failed_export(name, error)
+        return None
+
+
+def _classifier(prepare: Preprocessing, gives_probabilities: bool, network: Network) -> Run:
+    def classify(images: Pixels) -> Logits:
+        outputs = network(prepare(images)).astype(np.float32, copy=False)
+        with np.errstate(divide="ignore"):
+            return np.log(outputs) if gives_probabilities else outputs
+
+    return classify
+
+
+def _digest(file: Path) -> str:
+    digest = xxhash.xxh3_64()
+    # torch.onnx.export puts the weights in a second file.
+    for path in filter(Path.is_file, [file, file.with_name(f"{file.name}.data")]):
+        with path.open("rb") as stream:
+            while block := stream.read(1 << 20):
+                digest.update(block)
+    return digest.hexdigest()
