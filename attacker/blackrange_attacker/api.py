@@ -4,6 +4,7 @@ from blackrange_attacker.attacks.definition import Attack, from_function
 from blackrange_attacker.attacks.protocol import Budget, Search, Task
 from blackrange_attacker.attacks.registry import all_attacks, register
 from blackrange_attacker.attacks.transfer import composed
+from blackrange_attacker.metrics import with_metrics
 from blackrange_attacker.runs.folder import RunFolder
 from blackrange_attacker.runs.observer import Observer
 from blackrange_attacker.runs.records import Result, Run
@@ -40,4 +41,5 @@ __all__ = [
     "run_attack",
     "run_sweep",
     "verify_run",
+    "with_metrics",
 ]

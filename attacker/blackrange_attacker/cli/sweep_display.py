@@ -76,7 +76,7 @@ def _cost(estimates: list[Estimate]) -> list[str]:
         "the surrogates' time in {} with no time budget": [
             each.local_seconds is None and each.job.intent.attack.uses_surrogates for each in to_do
         ],
-        "learning in {}": [each.job.settings.learn is not None for each in to_do],
+        "learning in {}": [each.job.settings.learns for each in to_do],
     }
     if unknown := [text.format(sum(which)) for text, which in apart.items() if any(which)]:
         lines.append(f"  Not counted: {'; '.join(unknown)}.")

@@ -10,11 +10,10 @@ from blackrange_attacker.attacks.definition import Attack, Conditions, Method
 from blackrange_attacker.attacks.protocol import Budget
 from blackrange_attacker.attacks.registry import find_attack, require_suitable
 from blackrange_attacker.runs.eps import parse_eps
-from blackrange_attacker.runs.settings import Settings
+from blackrange_attacker.runs.settings import AUTO, Settings
 from blackrange_shared.errors import UsageError
 from blackrange_shared.feedback import NONE, Level
 
-AUTO = "auto"
 _LEARN, _ADAPT = "learn.", "adapt."
 
 
@@ -41,10 +40,10 @@ def resolve(settings: Settings, best_feedback: Callable[[], Level]) -> Intent:
     """`best_feedback` is asked only by `auto`, if the settings name none."""
     feedback, parameters, choice = settings.feedback, settings.parameters, None
     if settings.attack == AUTO:
-        no_queries = settings.queries == 0 and not settings.learn
+        no_queries = settings.queries == 0 and settings.learn is None
         feedback = feedback or (NONE if no_queries else best_feedback())
         given = Budget(settings.queries, settings.seconds, settings.iterations)
-        surrogates = len(settings.surrogates) or int(settings.learn is not None)
+        surrogates = len(settings.surrogates) or int(settings.learns)
         chosen = choose(Situation(feedback, settings.goal, settings.norm, surrogates, given))
         attack, choice = find_attack(chosen.attack), chosen.reason
         parameters = chosen.parameters | parameters
@@ -54,7 +53,7 @@ def resolve(settings: Settings, best_feedback: Callable[[], Level]) -> Intent:
     require_suitable(attack, settings.goal, settings.norm, feedback)
     attack = attack.under(feedback)
     settings.require_coherent(attack)
-    for prefix, given_too in ((_LEARN, settings.learn), (_ADAPT, settings.adapt)):
+    for prefix, given_too in ((_LEARN, settings.learns), (_ADAPT, settings.adapt)):
         if not given_too and (names := _under(prefix, parameters)):
             raise UsageError(f"--set {prefix}{min(names)} needs --{prefix[:-1]}.")
     return Intent(

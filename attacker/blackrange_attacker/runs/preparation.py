@@ -71,12 +71,17 @@ def prepare(settings: Settings, access: Access, connection: Connection) -> Setup
     data, lesson, learning, ensemble = None, None, None, None
     if settings.data:
         declared = settings.data_quality, settings.data_quantity
-        data = open_auxiliary(settings.data, *declared, victim)
-    if settings.learn:
-        from blackrange_attacker.learning.plan import plan_lesson
+        data = open_auxiliary(settings.data, *declared, victim, limit=settings.data_limit)
+    choice = intent.choice
+    if settings.learns:
+        from blackrange_attacker.learning.plan import plan_lesson, usual_lesson
 
+        name = settings.learn or ""
+        if data and not name:
+            name = usual_lesson(data.quality, data.quantity, feedback)
+            choice = f"{choice}. It learns by {name}, as suits {data.quality}/{data.quantity} data"
         lesson = plan_lesson(
-            settings.learn,
+            name,
             intent.learn_parameters,
             data=data,
             pretrained=settings.surrogates,
@@ -86,7 +91,7 @@ def prepare(settings: Settings, access: Access, connection: Connection) -> Setup
             attack=attack,
             seed=settings.seed,
         )
-        learning = Learning(method=settings.learn, parameters=dict(lesson.parameters))
+        learning = Learning(method=name, parameters=dict(lesson.parameters))
     elif attack.uses_surrogates:
         ensemble = load_surrogates(settings.surrogates, settings, victim, method)
 
@@ -122,7 +127,7 @@ def prepare(settings: Settings, access: Access, connection: Connection) -> Setup
     return Setup(
         experiment=experiment,
         attack=attack,
-        choice=intent.choice,
+        choice=choice,
         method=method,
         eps=eps,
         attacker=attacker,

@@ -15,6 +15,7 @@ from blackrange_shared.strict import StrictModel
 
 Targets = Literal["auto", "file", "random", "at-hand"]
 
+AUTO = "auto"
 PATHS = ("images", "labels", "starts", "data", "plan")
 
 
@@ -62,6 +63,12 @@ class Settings(StrictModel):
     def goal(self) -> GoalKind:
         return "targeted" if self.targeted else "untargeted"
 
+    @property
+    def learns(self) -> bool:
+        """Given data and no surrogate, `auto` chooses a way to learn too."""
+        left_to_auto = self.attack == AUTO and self.data is not None and not self.surrogates
+        return self.learn is not None or left_to_auto
+
     def for_the_record(self) -> dict[str, Any]:
         paths = {name: str(path.resolve()) for name in PATHS if (path := getattr(self, name))}
         return self.model_dump(mode="json") | paths
@@ -79,7 +86,7 @@ class Settings(StrictModel):
         return Budget(default.queries, default.seconds, iterations or default.iterations)
 
     def require_coherent(self, attack: Attack) -> None:
-        if attack.uses_surrogates and not (self.surrogates or self.learn):
+        if attack.uses_surrogates and not (self.surrogates or self.learns):
             raise UsageError(
                 f"{attack.name} needs a --surrogate, such as resnet18.a1_in1k, or one to --learn."
             )

@@ -14,9 +14,9 @@ from pydantic import ValidationError
 
 from blackrange_attacker.attacks.definition import Conditions
 from blackrange_attacker.attacks.registry import find_attack
-from blackrange_attacker.runs.intent import AUTO, Intent, resolve
+from blackrange_attacker.runs.intent import Intent, resolve
 from blackrange_attacker.runs.records import Origin
-from blackrange_attacker.runs.settings import PATHS, Settings
+from blackrange_attacker.runs.settings import AUTO, PATHS, Settings
 from blackrange_attacker.sweeps.file import Sweep, Table
 from blackrange_shared.errors import UsageError, explain
 
