@@ -37,17 +37,18 @@ def choose(situation: Situation) -> Choice:
         return Choice("glimpse", {}, "with no queries, it transfers most in a given time")
     if situation.surrogates:
         return Choice("relay", {}, "with surrogates and queries, it needs the fewest queries")
-    return _without_surrogates(situation)
+    return query_attack(situation.feedback, situation.goal, situation.norm)
 
 
-def _without_surrogates(situation: Situation) -> Choice:
-    feedback, targeted = situation.feedback, situation.goal == "targeted"
+def query_attack(feedback: Level, goal: GoalKind, norm: Norm) -> Choice:
+    """The best attack that needs no surrogate."""
+    targeted = goal == "targeted"
+    if targeted and norm == "linf" and feedback != HARD_LABEL:
+        return Choice("squeeze", {}, "with scores and a target, it needs the fewest queries")
     if feedback == FULL_VECTOR or (feedback != HARD_LABEL and not targeted):
         return Choice("square", {}, "with scores and no surrogate, it needs the fewest queries")
-    if situation.norm == "l2":
+    if norm == "l2":
         return Choice("cgba", {}, "under L2 with labels alone, it needs the fewest queries")
-    if feedback != HARD_LABEL:
-        return Choice("squeeze", {}, "with a few scores and a target, it needs the fewest queries")
     if targeted:
         tuned = {"tile": 4, "flip_share": 0.0003}
         return Choice("signflip", tuned, "with labels and a target, it needs the fewest queries")

@@ -75,10 +75,12 @@ class Attack:
     startless_feedback: Level | None = None
     # Whether it shrinks a distance, and so gains from running on past ε.
     shrinks: bool = False
+    # A transfer attack that needs no surrogate.
+    model_free: bool = False
 
     @property
     def uses_surrogates(self) -> bool:
-        return self.family in ("transfer", "hybrid")
+        return self.family in ("transfer", "hybrid") and not self.model_free
 
     def under(self, feedback: Level) -> Self:
         """The attack as it is with this feedback."""

@@ -3,9 +3,10 @@
 from functools import cache
 from importlib.metadata import entry_points
 
-from blackrange_attacker.attacks import hard_label, hybrid, scores, top_k, transfer
+from blackrange_attacker.attacks import hard_label, hybrid, learnt, scores, top_k, transfer
 from blackrange_attacker.attacks.ball import Norm
 from blackrange_attacker.attacks.definition import Attack, GoalKind
+from blackrange_attacker.attacks.hybrid.warm_start import warm_started
 from blackrange_shared.errors import BlackrangeError, UsageError, suggest
 from blackrange_shared.feedback import Level
 
@@ -14,7 +15,7 @@ ENTRY_POINT_GROUP = "blackrange.attacks"
 
 @cache
 def all_attacks() -> dict[str, Attack]:
-    families = (transfer, scores, top_k, hard_label, hybrid)
+    families = (transfer, learnt, scores, top_k, hard_label, hybrid)
     attacks = {attack.name: attack for family in families for attack in family.ATTACKS}
     for entry in entry_points(group=ENTRY_POINT_GROUP):
         try:
@@ -34,9 +35,13 @@ def register(attack: Attack) -> None:
 
 
 def find_attack(name: str) -> Attack:
-    if name not in (attacks := all_attacks()):
+    """A registered attack, or a warm start, which is named `TRANSFER+QUERY`."""
+    if name in (attacks := all_attacks()):
+        return attacks[name]
+    first, plus, second = name.partition("+")
+    if not plus:
         raise UsageError(f"There is no attack {name!r}.{suggest(name, attacks)}")
-    return attacks[name]
+    return warm_started(find_attack(first.strip()), find_attack(second.strip()))
 
 
 def require_suitable(attack: Attack, goal: GoalKind, norm: Norm, feedback: Level) -> None:

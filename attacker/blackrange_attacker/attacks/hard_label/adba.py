@@ -4,9 +4,11 @@ from functools import partial
 
 import numpy as np
 
+from blackrange_attacker.attacks.parts.bisection import bisect
 from blackrange_attacker.attacks.parts.blocks import Block, flip, halving_blocks
 from blackrange_attacker.attacks.parts.parameters import Count
 from blackrange_attacker.attacks.parts.rounding import Floats, anchor
+from blackrange_attacker.attacks.parts.starts import head_signs
 from blackrange_attacker.attacks.protocol import Search, Steps, Task
 
 # The authors' fit to where a better direction's boundary lies: the density of the share x of the
@@ -21,7 +23,7 @@ def adba(task: Task, rng: np.random.Generator, *, rounds: Count = 8) -> Search:
     Two directions that agree at `rounds` radii count as equal. On 8 bits the radius is dithered.
     """
     origin = anchor(task)
-    signs = np.ones_like(origin)
+    signs = head_signs(task)
 
     def holds(radius: float, block: Block) -> Steps[bool]:
         flip(signs, block)
@@ -30,6 +32,8 @@ def adba(task: Task, rng: np.random.Generator, *, rounds: Count = 8) -> Search:
         return task.goal.met((yield picture))
 
     radius = 255.0
+    if task.head_start:
+        radius = yield from bisect(lambda r: origin + r * signs, task.goal.met, 0, radius, 1)
     blocks = halving_blocks(signs.shape)
     next(blocks)  # Pairs begin with the two halves.
     for pair in zip(blocks, blocks, strict=False):

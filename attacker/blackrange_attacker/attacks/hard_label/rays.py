@@ -8,6 +8,7 @@ from pydantic import PositiveFloat
 from blackrange_attacker.attacks.parts.bisection import bisect
 from blackrange_attacker.attacks.parts.blocks import flip, halving_blocks
 from blackrange_attacker.attacks.parts.rounding import Floats, anchor
+from blackrange_attacker.attacks.parts.starts import head_signs
 from blackrange_attacker.attacks.protocol import Search, Task
 
 
@@ -19,7 +20,7 @@ def rays(task: Task, rng: np.random.Generator, *, tolerance: PositiveFloat | Non
     """
     origin = anchor(task)
     tolerance = tolerance or (0.02 if task.integer else 0.255 / math.sqrt(origin.size))
-    signs = np.ones_like(origin)
+    signs = head_signs(task)
 
     def along(radius: float) -> Floats:
         return origin + np.float32(radius) * signs

@@ -1,17 +1,90 @@
-"""Running a transfer attack as the first stage of a query attack."""
+"""Any transfer attack as the first stage of any query attack (Suya et al., 2020)."""
 
 import math
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 
-from blackrange_attacker.attacks.protocol import Iterate, Search, Steps, Task
+import numpy as np
+from pydantic import PositiveInt
+
+from blackrange_attacker.attacks.definition import (
+    Attack,
+    Conditions,
+    Method,
+    Overrides,
+    keyword_parameters,
+)
+from blackrange_attacker.attacks.protocol import Budget, HeadStart, Iterate, Search, Steps, Task
+from blackrange_shared.errors import UsageError
 from blackrange_shared.pictures import Pixels
 
 # Under a time budget, the rest is kept for the queries.
 _SHARE_OF_TIME = 0.8
+_STAGE_PREFIX = "transfer."
 
 
-def warm_start(transfer: Search, task: Task, iterations: int) -> Steps[Pixels]:
-    """The transfer attack's candidate, inside the original's ball."""
+def warm_started(transfer: Attack, query: Attack) -> Attack:
+    """It needs the feedback and the starts that `query` needs."""
+    if transfer.family != "transfer" or query.family in ("transfer", "hybrid"):
+        raise UsageError(
+            f"{transfer.name}+{query.name} is no warm start. Name a transfer attack and then a "
+            "query attack that has no surrogates, as in glimpse+square."
+        )
+    return replace(
+        query,
+        name=f"{transfer.name}+{query.name}",
+        family="hybrid",
+        source=f"{transfer.source}; {query.source}",
+        build=partial(build, transfer, query),
+        norms=tuple(norm for norm in query.norms if norm in transfer.norms),
+        needs_start=query.needs_start or transfer.needs_start,
+        model_free=transfer.model_free,
+        goals=tuple(goal for goal in query.goals if goal in transfer.goals),
+    )
+
+
+def build(transfer: Attack, query: Attack, overrides: Overrides, conditions: Conditions) -> Method:
+    """`transfer.NAME` and `transfer_iterations` set the first stage, and the rest the second."""
+    staged, rest = split_off(_STAGE_PREFIX, overrides)
+    own = keyword_parameters(
+        warm_start, {n: rest.pop(n) for n in {"transfer_iterations"} & {*rest}}
+    )
+    first, second = transfer.build(staged, conditions), query.build(rest, conditions)
+    recorded = {_STAGE_PREFIX + name: value for name, value in first.parameters.items()}
+    search = partial(warm_start, first, second, **own)
+    return Method(search, {**own, **second.parameters, **recorded}, first.prepare)
+
+
+def split_off(prefix: str, overrides: Overrides) -> tuple[dict[str, object], dict[str, object]]:
+    """The settings that have the prefix, without it; and the others."""
+    staged = {n.removeprefix(prefix): v for n, v in overrides.items() if n.startswith(prefix)}
+    return staged, {n: v for n, v in overrides.items() if not n.startswith(prefix)}
+
+
+def warm_start(
+    transfer: Method,
+    query: Method,
+    task: Task,
+    rng: np.random.Generator,
+    *,
+    transfer_iterations: PositiveInt | None = None,
+) -> Search:
+    """The candidate costs one query. The second stage keeps the original's ball, and the budget.
+
+    The first stage takes `transfer_iterations` or else the run's `--iterations`, and by default the
+    usual 10, or 40 when targeted.
+    """
+    default = 10 if task.goal.target is None else 40
+    given = [limit for limit in (transfer_iterations, task.budget.iterations) if limit]
+    iterations = min(given, default=default)
+    stage = transfer.search(replace(task, budget=Budget(iterations=iterations)), rng)
+    picture = yield from _candidate(stage, task, iterations)
+    head_start = HeadStart(picture, (yield picture))
+    return (yield from query.search(replace(task, head_start=head_start), rng))
+
+
+def _candidate(transfer: Search, task: Task, iterations: int) -> Steps[Pixels]:
     deadline = _SHARE_OF_TIME * (task.budget.seconds or math.inf)
     latest, answer, done, previous = None, None, 0, 0.0
     with closing(transfer):

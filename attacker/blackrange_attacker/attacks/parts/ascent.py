@@ -2,23 +2,26 @@
 
 import math
 from collections import deque
+from copy import copy
+from typing import Self
 
 import numpy as np
 
 from blackrange_attacker.attacks.ball import Norm
 from blackrange_attacker.attacks.parts.estimators import unit
 from blackrange_attacker.attacks.parts.rounding import Floats, anchor, length, within_length
+from blackrange_attacker.attacks.parts.starts import head_change
 from blackrange_attacker.attacks.protocol import Task
 from blackrange_shared.pictures import Pixels
 
 
 class Walker:
-    """A point that moves inside the task's ball. It starts at the original."""
+    """A point that moves inside the task's ball. It starts at the head start, or the original."""
 
     def __init__(self, task: Task) -> None:
         self._task = task
         self._origin = anchor(task)
-        self._change = np.zeros_like(self._origin)
+        self._change = head_change(task)
 
     @property
     def position(self) -> Floats:
@@ -30,6 +33,13 @@ class Walker:
         if task.norm == "linf":
             return self.position
         return within_length(task.original, self._change, task.eps, integer=task.integer)
+
+    def after(self, step: Floats) -> Self:
+        """Another walker, this step further on."""
+        other = copy(self)
+        other._change = self._change.copy()
+        other.move(step)
+        return other
 
     def move(self, step: Floats) -> None:
         task = self._task

@@ -10,11 +10,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Kernel, Matern, WhiteKernel
 
-from blackrange_attacker.attacks.parts.estimators import finite_gains, unit
+from blackrange_attacker.attacks.parts.ascent import steepest
+from blackrange_attacker.attacks.parts.estimators import finite_gains
 from blackrange_attacker.attacks.parts.improvement import expected_improvement
 from blackrange_attacker.attacks.parts.parameters import Count
 from blackrange_attacker.attacks.parts.probes import Tiles
 from blackrange_attacker.attacks.parts.rounding import Floats, within_length
+from blackrange_attacker.attacks.parts.starts import head_change
 from blackrange_attacker.attacks.protocol import Search, Task
 from blackrange_shared.feedback import Feedback
 from blackrange_shared.pictures import Pixels
@@ -79,7 +81,9 @@ def _candidates(best: Floats, task: Task, rng: np.random.Generator) -> Floats:
 
 
 def _picture(task: Task, values: Floats) -> Pixels:
+    """A corner of the ball or, given a head start, a step of half of ε from there."""
+    reach = task.eps / 2 if task.head_start else task.eps
+    change = head_change(task) + np.float32(reach) * steepest(values, task.norm)
     if task.norm == "linf":
-        return np.where(values > 0, task.ball.upper, task.ball.lower)
-    change = unit(values) * np.float32(task.eps)
+        return task.ball.snap(task.original + change)
     return within_length(task.original, change, task.eps, integer=task.integer)

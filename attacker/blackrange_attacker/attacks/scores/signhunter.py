@@ -3,14 +3,16 @@
 import numpy as np
 
 from blackrange_attacker.attacks.parts.blocks import halving_blocks
+from blackrange_attacker.attacks.parts.starts import head_signs, opening
 from blackrange_attacker.attacks.protocol import Search, Task
 
 
 def signhunter(task: Task, rng: np.random.Generator) -> Search:
     """Al-Dujaili and O'Reilly, 2020. A flip that ties is kept, as in the paper."""
-    picture, opposite = task.ball.upper.flatten(), task.ball.lower.flatten()
-    shape = task.original.shape
-    best_gain = task.goal.gain((yield picture.reshape(shape)))
+    ball, shape = task.ball, task.original.shape
+    first, answer = yield from opening(task, lambda: ball.upper)
+    picture, best_gain = first.flatten(), task.goal.gain(answer)
+    opposite = np.where(head_signs(task) > 0, ball.lower, ball.upper).ravel()
     for block in halving_blocks(shape):
         before = picture[block]
         picture[block] = opposite[block]

@@ -10,6 +10,7 @@ from blackrange_attacker.attacks.ball import sendable
 from blackrange_attacker.attacks.parts.parameters import Size
 from blackrange_attacker.attacks.parts.probes import cosines
 from blackrange_attacker.attacks.parts.rounding import Floats, length, within_length
+from blackrange_attacker.attacks.parts.starts import head_change, opening
 from blackrange_attacker.attacks.protocol import Search, Task
 
 # The first frequencies are the lowest 1/8 along each side. Each later band adds 1/32.
@@ -35,10 +36,10 @@ def simba(
         step = min(max(51, visible), task.eps)
     # Planes, so that a move touches a third of the values, and those lie together.
     planes = np.ascontiguousarray(original.transpose(2, 0, 1))
-    changes = np.zeros(planes.shape, np.float32)
-    masses = np.zeros(len(planes))
-    picture = sendable(original, integer=task.integer).copy()
-    best_gain = task.goal.gain((yield picture))
+    changes = np.ascontiguousarray(head_change(task).transpose(2, 0, 1))
+    masses = np.array([length(change) ** 2 for change in changes])
+    first, answer = yield from opening(task, lambda: sendable(original, integer=task.integer))
+    picture, best_gain = first.copy(), task.goal.gain(answer)
     for channel, direction in (_cosines if basis == "dct" else _pixels)(original.shape, rng):
         room = math.sqrt(max(task.eps**2 - masses.sum() + masses[channel], 0))
         before = picture[..., channel].copy()

@@ -4,8 +4,10 @@ from itertools import count
 
 import numpy as np
 
+from blackrange_attacker.attacks.ball import Ball
 from blackrange_attacker.attacks.parts.parameters import Area
 from blackrange_attacker.attacks.parts.squares import paint_square, scheduled_area
+from blackrange_attacker.attacks.parts.starts import opening
 from blackrange_attacker.attacks.protocol import Search, Task
 from blackrange_attacker.attacks.scores.square_l2 import square_l2
 from blackrange_shared.pictures import Pixels
@@ -25,20 +27,11 @@ def square(task: Task, rng: np.random.Generator, *, start_area: Area | None = No
     the budget, so a short run is the beginning of a long one. Ties are accepted, so that the search
     keeps moving where scores are rounded or saturated.
     """
-    if task.norm == "l2":
-        return square_l2(task, rng, *_schedule(task, start_area))
-    ball = task.ball
-    stripes = rng.random((1, task.original.shape[1], 3)) < 0.5
-    return square_from(np.where(stripes, ball.upper, ball.lower), task, rng, start_area)
-
-
-def square_from(
-    start: Pixels, task: Task, rng: np.random.Generator, start_area: float | None = None
-) -> Search:
-    """The L∞ search itself, from any picture in the ball. It paints on `start`."""
     start_area, stretch = _schedule(task, start_area)
-    image = start
-    best_gain = task.goal.gain((yield image))
+    if task.norm == "l2":
+        return (yield from square_l2(task, rng, start_area, stretch))
+    image, answer = yield from opening(task, lambda: _stripes(task.ball, rng))
+    best_gain = task.goal.gain(answer)
     for step in count():
         area = scheduled_area(start_area, step // stretch)
         window, before = paint_square(image, task.ball, area, rng)
@@ -48,6 +41,10 @@ def square_from(
         else:
             image[window] = before
     return None
+
+
+def _stripes(ball: Ball, rng: np.random.Generator) -> Pixels:
+    return np.where(rng.random((1, ball.original.shape[1], 3)) < 0.5, ball.upper, ball.lower)
 
 
 def _schedule(task: Task, start_area: float | None) -> tuple[float, int]:

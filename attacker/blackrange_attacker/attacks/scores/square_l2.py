@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from blackrange_attacker.attacks.parts.rounding import Floats, length, within_length
 from blackrange_attacker.attacks.parts.squares import Window, random_square, scheduled_area
+from blackrange_attacker.attacks.parts.starts import opening
 from blackrange_attacker.attacks.protocol import Search, Task
 from blackrange_shared.pictures import Pixels
 
@@ -18,8 +19,8 @@ _FIRST_GRID = 5
 def square_l2(task: Task, rng: np.random.Generator, start_area: float, stretch: int) -> Search:
     """Only the two squares are recomputed. Mass lost to clipping goes to the next bump."""
     original = task.original
-    image = within_length(original, _first_bumps(task, rng), task.eps, integer=task.integer)
-    best_gain = task.goal.gain((yield image))
+    image, answer = yield from opening(task, lambda: _first_bumps(task, rng))
+    best_gain = task.goal.gain(answer)
     used = task.ball.distance(image) ** 2
     for step in count():
         area = scheduled_area(start_area, step // stretch)
@@ -59,14 +60,15 @@ def _mass(change: Floats) -> NDArray[np.float64]:
     return np.ones(len(pixels)) @ (pixels * pixels)
 
 
-def _first_bumps(task: Task, rng: np.random.Generator) -> Floats:
+def _first_bumps(task: Task, rng: np.random.Generator) -> Pixels:
     height, width, _ = task.original.shape
     side = max(min(height, width) // _FIRST_GRID, 1)
     change = np.zeros(task.original.shape, np.float32)
     for top in range(height % side // 2, height - side + 1, side):
         for left in range(width % side // 2, width - side + 1, side):
             change[top : top + side, left : left + side] = _bump(side, rng)
-    return change * np.float32(task.eps / length(change))
+    change *= np.float32(task.eps / length(change))
+    return within_length(task.original, change, task.eps, integer=task.integer)
 
 
 def _bump(side: int, rng: np.random.Generator) -> Floats:

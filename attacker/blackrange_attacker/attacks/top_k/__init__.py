@@ -2,7 +2,7 @@
 
 from blackrange_attacker.attacks.definition import Attack, from_function
 from blackrange_attacker.attacks.protocol import Budget
-from blackrange_shared.feedback import TOP_1
+from blackrange_shared.feedback import FULL_VECTOR, TOP_1
 
 ATTACKS = (
     Attack(
@@ -36,6 +36,7 @@ ATTACKS = (
         goals=("targeted",),
         budget=Budget(queries=20_000),
         needs_start=True,
+        startless_feedback=FULL_VECTOR,
         shrinks=True,
     ),
 )

@@ -1,7 +1,7 @@
 """The shrinking box in which every targeted top-k attack works."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from blackrange_attacker.attacks.ball import Ball, sendable
 from blackrange_attacker.attacks.parts.bisection import bisect
 from blackrange_attacker.attacks.parts.starts import find_start
 from blackrange_attacker.attacks.protocol import Steps, Task
-from blackrange_shared.feedback import Feedback
+from blackrange_shared.feedback import FULL_VECTOR, Feedback
 from blackrange_shared.pictures import Pixels
 
 
@@ -88,13 +88,19 @@ def ball_of(task: Task, radius: float) -> Ball:
 
 
 def open_box(task: Task, rng: np.random.Generator) -> Steps[tuple[Box, Pixels] | None]:
-    """The tightest box around an image of the target class, and that image."""
+    """The tightest box around an image of the target class, and that image.
+
+    The full vector always shows the target, so there the original will do.
+    """
     answers: list[Feedback] = []
 
     def shows_target(answer: Feedback) -> bool:
-        answers[:] = [answer]
-        return in_sight(task, answer)
+        if seen := in_sight(task, answer):
+            answers[:] = [answer]
+        return seen
 
+    if task.feedback == FULL_VECTOR and not task.starts:
+        task = replace(task, starts=[task.original])
     start = yield from find_start(task, rng, shows_target)
     if start is None:
         return None

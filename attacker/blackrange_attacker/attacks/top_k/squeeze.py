@@ -1,8 +1,6 @@
 """Squeeze: paint gratings where a running model expects them to help, and shrink the box."""
 
 import math
-from collections.abc import Iterator
-from itertools import chain, cycle, pairwise
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -14,12 +12,11 @@ from blackrange_attacker.attacks.parts.squares import Window
 from blackrange_attacker.attacks.parts.starts import NO_START
 from blackrange_attacker.attacks.protocol import Search, Steps, Task
 from blackrange_attacker.attacks.top_k.box import Box, Pace, in_sight, open_box
-from blackrange_attacker.attacks.top_k.gain_model import GainModel, Places, Proposal
+from blackrange_attacker.attacks.top_k.gain_model import GainModel, Proposal
 from blackrange_attacker.attacks.top_k.gratings import PATTERNS
+from blackrange_attacker.attacks.top_k.grids import grids
 from blackrange_shared.pictures import Pixels
 
-# Each grid's fineness against the first. The later ones come round again and again.
-_FIRST_GRIDS, _LATER_GRIDS = (1, 1.43, 2, 2.86), (4, 2.3, 3.3)
 # Other first changes to try, as weights of the plain difference, the start's detail and its fine
 # detail. Each also cancels the original's detail.
 _MIXES = ((0.15, 1, 1), (0, 2, 0), (0.3, 0, 2), (0.2, 0, 4))
@@ -42,13 +39,10 @@ def squeeze(
     box, start = opened
     yield from _sharpen(box, start)
     model, shrinker = GainModel(), _Shrinker(box, rise)
-    for windows, centres in _grids(task.original.shape, grid):
-        model.use_grid(centres)
-        at_once = max(len(windows) // 8, 1)
-        for _ in range(tries * len(windows) // at_once):
-            for proposal in model.propose(at_once, rng):
-                model.record(proposal, (yield from _paint(box, windows, proposal, rng)))
-                yield from shrinker.shrink_if_due()
+    for windows, proposals in grids(model, task.original.shape, grid, tries, rng):
+        for proposal in proposals:
+            model.record(proposal, (yield from _paint(box, windows, proposal, rng)))
+            yield from shrinker.shrink_if_due()
     return None
 
 
@@ -67,17 +61,6 @@ def _detail(image: Pixels, pixels: float) -> Floats:
     floats = image.astype(np.float32)
     detail: Floats = floats - gaussian_filter(floats, pixels, axes=(0, 1))
     return detail
-
-
-def _grids(shape: tuple[int, ...], first: int) -> Iterator[tuple[list[Window], Places]]:
-    for fineness in chain(_FIRST_GRIDS, cycle(_LATER_GRIDS)):
-        rows, columns = (
-            list(pairwise(np.linspace(0, side, min(round(first * fineness), side) + 1, dtype=int)))
-            for side in shape[:2]
-        )
-        windows = [(slice(*row), slice(*column)) for row in rows for column in columns]
-        centres = np.add.outer(np.mean(rows, 1) / shape[0], 1j * np.mean(columns, 1) / shape[1])
-        yield windows, centres.ravel().astype(np.complex64)
 
 
 def _paint(

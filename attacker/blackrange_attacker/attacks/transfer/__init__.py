@@ -37,6 +37,14 @@ def composed(name: str, source: str, *, seconds: float = 8, **slots: Any) -> Att
 _MI = "normalise + momentum + sign"
 _TI_MI = f"blur(size=5) + {_MI}"
 _DI = "resize-pad(chance=0.7)"
+GLIMPSE: dict[str, Any] = {
+    "turns": "rotate",
+    "views": "crop",
+    "refine": "soft-backward(optional=true) + favour-skips(gamma=0.6, optional=true)",
+    "loss": "logit",
+    "update": f"root + {_MI}",
+    "step": "eps/4",
+}
 
 # For those with a dozen passes a step or more: a CPU needs a second or two for each.
 _heavy = partial(composed, seconds=30)
@@ -83,14 +91,5 @@ ATTACKS = (
     composed("sgm", "Wu et al., 2020", refine="favour-skips", update=_MI),
     composed("linbp", "Guo et al., 2020", refine="linear-backward"),
     composed("ghost", "Li et al., 2020", refine="dropout", update=_MI),
-    composed(
-        "glimpse",
-        "blackrange",
-        turns="rotate",
-        views="crop",
-        refine="soft-backward(optional=true) + favour-skips(gamma=0.6, optional=true)",
-        loss="logit",
-        update=f"root + {_MI}",
-        step="eps/4",
-    ),
+    composed("glimpse", "blackrange", **GLIMPSE),
 )

@@ -73,13 +73,17 @@ class Ascent:
 
     def advance(self) -> Steps[float]:
         """Take one step. Returns the mean objective over the views that it was based on."""
-        scene = self.scene
-        scene.members, self._values = next(self._turns), []
-        direction = yield from self._estimate([self.picture])
+        direction = yield from self.direction(self.picture)
+        self.picture = self.scene.project(self.picture.add(direction, alpha=self.scene.step))
+        return float(torch.cat(self._values).mean())
+
+    def direction(self, picture: Tensor) -> Steps[Tensor]:
+        """The next turn's gradient at `picture`, after the update chain."""
+        self.scene.members, self._values = next(self._turns), []
+        direction = yield from self._estimate([picture])
         for link in self._links:
             direction = link(direction)
-        self.picture = scene.project(self.picture.add(direction, alpha=scene.step))
-        return float(torch.cat(self._values).mean())
+        return direction
 
     def _mean_gradient(self, pictures: Sequence[Tensor]) -> Steps[Tensor]:
         sources = [picture for picture in pictures for _ in range(self.composition.copies)]

@@ -97,11 +97,13 @@ class Composition:
             raise UsageError(f"Pixels run from 0 to 1. Did you mean step={self.step}/255?")
 
     def prepare(self, conditions: Conditions, ensemble: "Ensemble") -> None:
+        needs_classes = conditions.goal == "targeted" and self.loss.reads_classes
         for member in ensemble.members:
-            if conditions.goal == "targeted" and not member.knows_victims_classes:
+            if needs_classes and not member.knows_victims_classes:
                 raise UsageError(
                     f"{member.name} lacks some of the victim's classes, by WordNet id and by "
-                    "name, so it can only be a surrogate in untargeted attacks."
+                    "name, so it can only be a surrogate in untargeted attacks. "
+                    "Or use the attack `guide`, or --learn label-map."
                 )
         for part in self.parts():
             part.prepare(ensemble)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import torch
 from pydantic import PositiveInt
@@ -37,6 +37,9 @@ Rehearsal = Callable[[Aim, int], Steps[Tensor]]
 
 
 class Loss(Part):
+    # Whether a target has to be among a surrogate's classes.
+    reads_classes: ClassVar[bool] = True
+
     @abstractmethod
     def aim(self, scene: Scene, rehearse: Rehearsal) -> Steps[Aim]: ...
 
