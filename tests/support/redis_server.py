@@ -15,8 +15,9 @@ def require_program(name):
 
 
 class RedisServer:
-    def __init__(self, folder):
+    def __init__(self, folder, durability=("--appendonly", "yes")):
         require_program("redis-server")
+        self.durability = durability
         self.folder, self.port = folder, free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
 
@@ -30,7 +31,7 @@ class RedisServer:
     def start(self):
         options = ["--port", str(self.port), "--bind", "127.0.0.1", "--dir", str(self.folder)]
         self.process = subprocess.Popen(
-            ["redis-server", *options, "--appendonly", "yes"], stdout=subprocess.DEVNULL
+            ["redis-server", *options, *self.durability], stdout=subprocess.DEVNULL
         )
         wait_for(self._answers)
 
