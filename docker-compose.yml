@@ -31,6 +31,8 @@ services:
       - victim-weights:/weights
     depends_on:
       redis: { condition: service_healthy }
+    # It gives the requests in hand 30 seconds.
+    stop_grace_period: 40s
     restart: unless-stopped
 
   redis:
@@ -54,13 +56,42 @@ services:
     command:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus
-    networks: [operations]
+    networks: [operations, dashboards]
     ports: ["127.0.0.1:${BLACKRANGE_PROMETHEUS_PORT:-9090}:9090"]
     volumes:
       - ./deploy/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./deploy/alerts.yml:/etc/prometheus/alerts.yml:ro
       - metrics:/prometheus
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+      start_period: 1m
+    restart: unless-stopped
+
+  grafana:
+    <<: *confined
+    image: grafana/grafana:12.1.0
+    user: "472"
+    # Everything is provisioned from files, so nothing is kept.
+    tmpfs: [/tmp, "/var/lib/grafana:uid=472"]
+    environment:
+      # It has no account, and so no password. A visitor can look, and change nothing.
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_AUTH_BASIC_ENABLED: "false"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/victim.json
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+    networks: [dashboards]
+    ports: ["127.0.0.1:${BLACKRANGE_GRAFANA_PORT:-3000}:3000"]
+    volumes:
+      - ./deploy/grafana/datasource.yml:/etc/grafana/provisioning/datasources/blackrange.yml:ro
+      - ./deploy/grafana/provider.yml:/etc/grafana/provisioning/dashboards/blackrange.yml:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
       start_period: 1m
     restart: unless-stopped
 
@@ -142,6 +173,8 @@ networks:
   operations:
     # The metrics port listens on one address, and the victim's sysctls guard IPv4.
     enable_ipv6: false
+  # Grafana reaches Prometheus, and not Redis, which has no password.
+  dashboards:
   downloads:
 
 volumes:

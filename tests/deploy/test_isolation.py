@@ -15,9 +15,9 @@ from tests.deploy.stack import (
 )
 
 
-def test_up_starts_the_victim_redis_and_prometheus_alone():
+def test_up_starts_no_attacker():
     started = {name for name, service in SERVICES.items() if "profiles" not in service}
-    assert started == {"victim", "redis", "prometheus"}
+    assert started == {"victim", "redis", "prometheus", "grafana"}
 
 
 def test_the_attacker_shares_a_network_with_the_victim_alone():
@@ -41,13 +41,26 @@ def test_the_metrics_port_is_bound_on_the_operations_network_only():
         if alias in (settings or {}).get("aliases", [])
     }
     assert alias not in SERVICES  # a service's name resolves on all of its networks
-    assert named_on == networks("prometheus") == networks("redis")
+    assert named_on == networks("prometheus") & networks("victim") == networks("redis")
     assert victim["sysctls"] == {"net.ipv4.conf.all.arp_ignore": 1, "net.ipv4.ip_forward": 0}
 
 
-def test_only_the_api_and_prometheus_are_published_and_on_loopback():
+def test_only_the_api_and_the_monitors_are_published_and_on_loopback():
     published = {name: service["ports"] for name, service in SERVICES.items() if "ports" in service}
-    assert published == {"victim": ["127.0.0.1:8000:8000"], "prometheus": ["127.0.0.1:9090:9090"]}
+    assert published == {
+        "victim": ["127.0.0.1:8000:8000"],
+        "prometheus": ["127.0.0.1:9090:9090"],
+        "grafana": ["127.0.0.1:3000:3000"],
+    }
+
+
+def test_grafana_reaches_prometheus_alone_and_has_no_account():
+    neighbours = {name for name in SERVICES if networks(name) & networks("grafana")}
+    assert neighbours == {"grafana", "prometheus"}
+    settings = SERVICES["grafana"]["environment"]
+    assert settings["GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION"] == "true"
+    assert settings["GF_AUTH_BASIC_ENABLED"] == "false"
+    assert settings["GF_AUTH_ANONYMOUS_ORG_ROLE"] == "Viewer"
 
 
 def test_the_attacker_mounts_nothing_of_the_victims_and_writes_only_runs():

@@ -36,12 +36,7 @@ class RangeClient(Client):
     def defences(self, model: str) -> Defences:
         if self.usage.key != REFEREE:
             return super().defences(model)
-        try:
-            return self._get(f"/v1/defences/{quote(model)}{_query(as_key=self._as_key)}", Defences)
-        except Refused as refusal:
-            if refusal.is_for(ProblemType.UNKNOWN_ROUTE):
-                return super().defences(model)
-            raise
+        return self._get(f"/v1/defences/{quote(model)}{_query(as_key=self._as_key)}", Defences)
 
     def details(self, model: str) -> ModelDetails:
         try:

@@ -1,6 +1,5 @@
 """The TOML file that describes an API."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -21,6 +20,7 @@ from pydantic import (
 from blackrange_shared.errors import UsageError, explain, suggest
 from blackrange_shared.feedback import HARD_LABEL, NONE, Level
 from blackrange_shared.strict import StrictModel
+from blackrange_shared.toml_files import read_toml
 from blackrange_shared.wire import ModelDetails
 
 IMAGENET = "imagenet-1k"
@@ -133,10 +133,7 @@ class Api(StrictModel):
 
 
 def read_api(path: Path) -> Api:
-    try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise UsageError(f"Cannot read the API file {path}: {error}") from None
+    document = read_toml(path)
     # Resolved, so that every name of one file has one count.
     spent_file = path.resolve().with_suffix(".spent")
     try:
