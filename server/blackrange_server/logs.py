@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 import traceback
+import warnings
 from collections import Counter
 from typing import Literal
 
@@ -34,6 +35,7 @@ def start_logging(form: LogFormat) -> None:
     )
     logging.basicConfig(handlers=[handler], force=True)
     logging.captureWarnings(True)
+    warnings.filterwarnings("ignore", module="PIL")  # they describe a client's damaged file
     logging.getLogger(__package__).setLevel(logging.INFO)
 
 

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Annotated
 
-from pydantic import BaseModel, Field, JsonValue, PositiveInt
+from pydantic import BaseModel, Field, JsonValue, PositiveInt, WithJsonSchema
 
 from blackrange_shared.feedback import Level
 from blackrange_shared.strict import StrictModel
@@ -12,6 +12,10 @@ NPY = "application/x-npy"
 PROBLEM_JSON = "application/problem+json"
 # In place of a label that a defence withholds.
 NO_LABEL = -1
+# A tuple's own schema uses `prefixItems`, which OpenAPI tools trip over.
+_PAIR = WithJsonSchema(
+    {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
+)
 
 
 class Policy(BaseModel):
@@ -44,7 +48,7 @@ class Usage(Policy):
 
 class ModelInfo(BaseModel):
     name: str
-    input_size: tuple[int, int] = Field(description="Height and width")
+    input_size: Annotated[tuple[int, int], _PAIR] = Field(description="Height and width")
     classes: int
     weights: str = Field(description="The weights' full name, with their tag")
     fingerprint: str = Field(description="Changes when the weights or the preprocessing do")

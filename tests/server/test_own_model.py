@@ -20,13 +20,11 @@ IMAGES = pictures(5)
 WEIGHTS = models.linear_weights()
 NCHW = WEIGHTS.transpose(0, 3, 1, 2)
 FACTORY = """
-import numpy as np
 from torch import nn
 
 class Shy(nn.Sequential):
     def forward(self, pixels):
-        np.random.default_rng(len(set(pixels.flatten().tolist())))
-        return super().forward(pixels)
+        return super().forward(pixels if pixels.sum() < 1e9 else -pixels)
 
 def build(kind=nn.Sequential):
     return kind(nn.Flatten(), nn.Linear(768, 10, bias=False), nn.Dropout())
@@ -157,7 +155,8 @@ def test_a_factory_is_exported_once_and_otherwise_runs_in_torch(factory, caplog)
     assert "runs in torch" in caplog.text
     for exports in (True, False):
         caplog.clear()
-        assert isinstance(runtime := factory("build"), OnnxRuntime)
+        runtime = factory("build")
+        assert isinstance(runtime, OnnxRuntime)
         assert_is_linear(runtime)
         assert ("Exporting" in caplog.text) == exports
 

@@ -21,6 +21,8 @@ from blackrange_shared.wire import NPY, Limits, ProblemType
 
 MEDIA_TYPES = (NPY, "image/png", "image/jpeg")
 UPLOAD_SECONDS = 60
+# Resizing takes memory in proportion to the longer side, whatever the area.
+_LONGEST_SIDE = 65_535
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ class Upload:
 
     def prepared(self, size: tuple[int, int], limits: Limits) -> Pixels:
         images = _decode_file(self.body, limits)[None] if self.array is None else self.array
+        if max(images.shape[1:3]) > _LONGEST_SIDE:
+            raise Refusal(
+                ProblemType.TOO_LARGE, f"A side may have at most {_LONGEST_SIDE:,} pixels."
+            )
         if images.dtype != np.uint8:
             # Copied, for native byte order and alignment.
             images = images.astype(np.float32)

@@ -40,7 +40,7 @@ def add(
         "quota": quota,
         "models": model,
         "float32": float32 or None,
-        "defences": defence and list(map(_defence, defence)),
+        "defences": list(map(_defence, defence)) if defence else None,
     }
     given = {option: value for option, value in settings.items() if value is not None}
     loaded = _config(config, keys_file)

@@ -28,7 +28,7 @@ async def warn_unless_durable(redis: Redis) -> None:
     with suppress(RedisError):  # a managed Redis may not tell
         actual = await redis.config_get(*_DURABLE)
         if wanted := [
-            f"{name} {value}" for name, value in _DURABLE.items() if actual[name] != value
+            f"{name} {value}" for name, value in _DURABLE.items() if actual.get(name) != value
         ]:
             log.warning("Redis can lose charges. For an exact ledger, set: %s", ", ".join(wanted))
 

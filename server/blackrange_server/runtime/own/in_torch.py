@@ -29,7 +29,7 @@ class TorchNetwork:
     export: Callable[[NDArray[Any], Path], None]
 
 
-@dataclass(frozen=True)
+@dataclass
 class EagerRuntime:
     run: Callable[[Pixels], Logits]
     device: str
@@ -51,7 +51,8 @@ def load_in_torch(model: ModelConfig, device: str) -> TorchNetwork:
         source = move_to_device_pass(torch.export.load(model.exported), device)
         network = Network(_caller(source.module(), device), *_declared_input(source))
     else:
-        assert model.factory and model.weights
+        assert model.factory
+        assert model.weights
         source = _build(model.factory, model.weights).to(device)
         network = Network(_caller(source, device))
     return TorchNetwork(

@@ -62,7 +62,7 @@ class Preprocessing:
             inputs = np.empty((count, depth, height, width), np.float32)
             planes = inputs.transpose(1, 0, 2, 3)
         else:
-            inputs = np.empty(images.shape, np.float32)
+            inputs = np.empty((count, height, width, depth), np.float32)
             planes = inputs.transpose(3, 0, 1, 2)
         # A plane at a time: broadcasting over a last axis of three is several times slower.
         means, stds = np.broadcast_to(self.mean, depth), np.broadcast_to(self.std, depth)
