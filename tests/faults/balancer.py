@@ -1,4 +1,4 @@
-"""A load balancer on loopback that cuts some answers off, at their first byte or near their last."""
+"""A load balancer that cuts some answers off, at their first byte or near their last."""
 
 import asyncio
 import threading

@@ -29,7 +29,8 @@ CONFIG = """
 [keys]
 open = {{ feedback = "top-1" }}
 rationed = {{ feedback = "top-1", quota = {quota} }}
-defended = {{ feedback = "top-1", defences = ["noise", {{ name = "blacklight", action = "refuse" }}] }}
+defended.feedback = "top-1"
+defended.defences = ["noise", {{ name = "blacklight", action = "refuse" }}]
 """
 ATTACK = {"eps": "3/255", "queries": 100, "feedback": "full-vector"}
 

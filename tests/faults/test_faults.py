@@ -41,7 +41,8 @@ def half_sent(victim, key, length=None):
         connection.sendall(
             "POST /v1/models/linear/hard-label HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\n"
             f"Authorization: Bearer {read_keys(victim.keys_file)[key]}\r\n"
-            f"Content-Type: application/x-npy\r\nContent-Length: {length or len(BODY)}\r\n\r\n".encode()
+            "Content-Type: application/x-npy\r\n"
+            f"Content-Length: {length or len(BODY)}\r\n\r\n".encode()
         )
         with connection.makefile("rb") as lines:
             status = int(lines.readline().split()[1])
@@ -81,6 +82,16 @@ def test_shutdown_finishes_the_request_in_hand(tmp_path, workers):
         assert len(json.loads(answer.partition(b"\r\n\r\n")[2])["labels"]) == len(IMAGES)
         assert victim.process.wait() == 0
     assert "set: appendfsync always" in (tmp_path / "victim.log").read_text()
+
+
+def test_a_request_that_outlasts_the_shutdown_is_told_to_retry(tmp_path):
+    with (
+        quick_victim(tmp_path, "shutdown_seconds = 0") as victim,
+        half_sent(victim, "top-1") as (_, _, lines),
+    ):
+        victim.process.terminate()
+        assert lines.readline().startswith(b"HTTP/1.1 503")
+        assert victim.process.wait() == 0
 
 
 def test_workers_add_up_are_replaced_and_end_with_their_supervisor(tmp_path):

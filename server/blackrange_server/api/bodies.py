@@ -63,16 +63,27 @@ def declared_bytes(request: Request, limits: Limits) -> int:
     return _within(limits.body_bytes, int(request.headers.get("content-length", 0)))
 
 
+def likely_images(request: Request, size: tuple[int, int], limits: Limits) -> int:
+    """From the headers alone. It is exact for uint8 images at the model's size."""
+    if _media_type(request) != NPY:
+        return 1
+    return min(max(declared_bytes(request, limits) // (3 * size[0] * size[1]), 1), limits.batch)
+
+
 async def read_upload(
     request: Request, limits: Limits, make_room: Callable[[int], None], *, float32: bool
 ) -> Upload:
     """`make_room` is told the body's size so far, before that much is kept."""
-    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    media_type = _media_type(request)
     if media_type not in MEDIA_TYPES:
         detail = f"Content-Type must be one of {', '.join(MEDIA_TYPES)}."
         raise Refusal(ProblemType.UNSUPPORTED_MEDIA_TYPE, detail)
     body = await _read_body(request, limits.body_bytes, make_room)
     return Upload(body, _decode_batch(body, limits, float32) if media_type == NPY else None)
+
+
+def _media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
 async def _read_body(request: Request, limit: int, make_room: Callable[[int], None]) -> bytes:

@@ -1,6 +1,6 @@
 """The path of a query: policy, room, input, ledger, defences, model, answer."""
 
-import math
+import asyncio
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from blackrange_server.api.admission import Room, Workshop
 from blackrange_server.api.answers import Columns, respond, reveal, with_refusals
-from blackrange_server.api.bodies import declared_bytes, read_upload
+from blackrange_server.api.bodies import declared_bytes, likely_images, read_upload
 from blackrange_server.defences.base import Defence
 from blackrange_server.defences.chain import Chain
 from blackrange_server.keys.keyring import Key, Keyring
@@ -73,6 +73,14 @@ class Service:
         return key
 
     async def answer(self, request: Request, key: Key, name: str, level: Level) -> Response:
+        try:
+            return await self._answer(request, key, name, level)
+        except asyncio.CancelledError:  # only a shutdown that has run out of time does that
+            raise Refusal(
+                ProblemType.OVERLOADED, "The server is stopping.", retry_after=1
+            ) from None
+
+    async def _answer(self, request: Request, key: Key, name: str, level: Level) -> Response:
         started = time.perf_counter()
         if not key.policy.feedback.covers(level):
             detail = f"This key gets {key.policy.feedback} feedback at most, not {level}."
@@ -89,7 +97,7 @@ class Service:
 
         # A request that will find no room is refused before its body is read.
         length = declared_bytes(request, self.limits)
-        model.queue.check(key.name, min(max(length // (3 * math.prod(size)), 1), self.limits.batch))
+        model.queue.check(key.name, likely_images(request, size, self.limits))
         with self.bodies.holding(key.name, max(length, _LEAST_BYTES)) as make_room:
             upload = await read_upload(request, self.limits, make_room, float32=key.policy.float32)
             repeatable_as = request.headers.get("idempotency-key") or None
