@@ -65,9 +65,10 @@ def _copy(
         network = settings.model_dump(include={"architecture", "width"})
         blueprint = study.blueprint(grey=grey, **network)
     informed = False
-    if own_labels and len((known := in_victims_classes(study))[0]):
+    # A copy that has learnt some classes alone would steer the queries away from the others.
+    if own_labels and study.situation.covers_victims_classes(study.examples.class_names):
         recipe = study.recipe(settings, jitter=1, temperature=1)
-        copy, informed = study.train(blueprint, *known, recipe, copy), True
+        copy, informed = study.train(blueprint, *in_victims_classes(study), recipe, copy), True
 
     asked: list[Images] = []
     answers: list[Targets] = []

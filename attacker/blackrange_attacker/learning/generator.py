@@ -38,7 +38,7 @@ def learn(study: Study, settings: Generator) -> Learnt:
     if targeted and None in places:
         raise UsageError("A targeted generator needs surrogates with all the victim's classes.")
     shape = (classes if targeted else 1, settings.width, study.grey, situation.conditions.norm)
-    recipe = study.recipe(settings, steps=settings.generator_steps)
+    recipe = study.recipe(settings, steps=settings.generator_steps, rate=settings.generator_rate)
     with seeded(situation.seed):
         network = PerturbationGenerator(*shape, situation.eps / 255)
 

@@ -40,7 +40,8 @@ class FineTune(Training):
 
 
 class Generator(Train):
-    generator_steps: PositiveInt = 600
+    generator_steps: PositiveInt = 400
+    generator_rate: Rate = 0.003
 
 
 class LabelMap(Train):
@@ -48,8 +49,8 @@ class LabelMap(Train):
 
 
 class Extract(FromScratch):
-    queries: PositiveInt = 4000
-    rounds: Annotated[int, Field(ge=1, le=100)] = 4
+    queries: PositiveInt = 3000
+    rounds: Annotated[int, Field(ge=1, le=100)] = 3
     # In each round.
     steps: PositiveInt = 120
     temperature: Annotated[float, Field(ge=1)] = 4

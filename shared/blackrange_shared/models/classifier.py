@@ -6,7 +6,7 @@ import torch
 import xxhash
 from torch import Tensor, nn
 
-_LUMA = (0.299, 0.587, 0.114)
+from blackrange_shared.pictures import LUMA
 
 
 class Classifier(nn.Module):
@@ -36,7 +36,7 @@ class Classifier(nn.Module):
         self.class_names = list(class_names) if class_names else None
         self.wordnet_ids = list(wordnet_ids) if wordnet_ids else None
         self.weights = weights
-        for name, values in {"mean": mean, "std": std, "luma": _LUMA}.items():
+        for name, values in {"mean": mean, "std": std, "luma": LUMA}.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32).view(-1, 1, 1))
         self.eval().requires_grad_(False)
         self.classes = int(self(torch.zeros(1, 3, *input_size)).shape[1])
