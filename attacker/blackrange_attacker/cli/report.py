@@ -50,8 +50,11 @@ def report(
         trips += _breaches(written, limit)
     if trips:
         raise GateTripped(_printable("\n".join(trips)))
-    if limit is not None and (doubts := written.doubts):
-        raise BlackrangeError(_printable(f"--fail-above cannot pass. {' '.join(doubts)}"))
+    if limit is not None:
+        if doubts := written.doubts:
+            raise BlackrangeError(_printable(f"--fail-above cannot pass. {' '.join(doubts)}"))
+        highest = max(each.success.high for group in written.comparisons for each in group.ranked)
+        print(f"No attack is above {100 * limit:.4g}%. The intervals reach up to {highest:.0%}.")
 
 
 def print_verdict(report: "Report") -> None:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations, product
 
-from blackrange_attacker.report.contenders import Contender, pool
+from blackrange_attacker.report.contenders import Contender
 from blackrange_attacker.report.loading import Source
 from blackrange_attacker.report.pairs import Pair, compare_all
+from blackrange_attacker.report.pooling import pool
 from blackrange_attacker.report.threats import Means, Threat, threat_of
 
 
@@ -118,7 +119,10 @@ def _add_baselines(comparison: Comparison, comparisons: Sequence[Comparison]) ->
     for means, home in homes.items():
         bare = means.feedback == threat.means.feedback and not means.extras
         if bare or not any(means.is_less_than(other) for other in homes):
-            rivals = [each.cut_to(threat.queries, threat.seconds) for each in home.ranked]
+            rivals = home.ranked
+            if (home.threat.queries, home.threat.seconds) != (threat.queries, threat.seconds):
+                rivals = [each.cut_to(threat.queries, threat.seconds) for each in rivals]
+                rivals.sort(key=lambda each: (-each.success.value, each.mean_queries.value))
             comparison.baselines.append(Baseline(rivals[0], home))
             # The two leaders were picked by their results, so all pairs are corrected for.
             comparison.baseline_pairs += compare_all(product(comparison.ranked, rivals))

@@ -1,9 +1,7 @@
 """One attack with one setting of its parameters in one threat model: a row of a table."""
 
-import json
 import math
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -19,8 +17,15 @@ from blackrange_attacker.report.threats import Threat
 from blackrange_attacker.runs.records import Run
 from blackrange_shared.feedback import HARD_LABEL, NONE, Level
 
-# In a run's name, this gives a repeat a folder of its own, and no row of its own.
-AGAIN = "(again)"
+
+@dataclass(frozen=True)
+class Marks:
+    """A transfer attack at smaller budgets: its mean costs, and each image's success."""
+
+    budgets: list[float]
+    iterations: Floats
+    seconds: Floats
+    fooled: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,6 +175,15 @@ class Contender:
         spent = np.minimum(self.queries, self.column("queries"))
         return Estimate(float(self.by_image(spent).mean()), 0, math.inf)
 
+    @cached_property
+    def marks(self) -> Marks:
+        """The checkpoints that all its trials have. One that crashed has none, and fools nobody."""
+        rows = [outcome.marks for outcome in self.outcomes]
+        budgets = sorted(set.intersection(*[set(row) for row in rows if row] or [set()]))
+        table = [[row.get(budget, (0, 0, 0)) for budget in budgets] for row in rows]
+        means = self.by_image(np.array(table, float).reshape(len(rows), len(budgets), 3))
+        return Marks(budgets, means[..., 0].mean(axis=0), means[..., 1].mean(axis=0), means[..., 2])
+
     def cut_to(self, queries: int | None, seconds: float | None) -> Self:
         """As if it had been stopped at a smaller budget."""
         most_queries, most_seconds = queries or math.inf, seconds or math.inf
@@ -203,62 +217,3 @@ def method_of(run: Run) -> str:
     if run.learning:
         method += f" after {run.learning.method}"
     return f"{method} with {', '.join(run.adapt)}" if run.adapt else method
-
-
-def pool(threat: Threat, sources: Sequence[Source]) -> list[Contender]:
-    """The runs of one threat model, as rows with distinct labels."""
-    alike = defaultdict(list)
-    for source in sources:
-        choices = json.dumps(_choices(source.run), sort_keys=True)
-        alike[_title(source.run), choices].append(source)
-    contenders = []
-    for (title, _), runs in alike.items():
-        namesakes = [_choices(each[0].run) for (other, _), each in alike.items() if other == title]
-        own = _choices(runs[0].run)
-        telling = [
-            f"{name}={value}"
-            for name, value in own.items()
-            if any(other.get(name) != value for other in namesakes)
-        ]
-        label = f"{title} ({', '.join(telling)})" if telling else title
-        contenders.append(_pooled(label, threat, runs))
-    return contenders
-
-
-def _title(run: Run) -> str:
-    name = (run.name or "").replace(AGAIN, "").strip()
-    return name or method_of(run) + (f" → {run.attack}" if run.choice else "")
-
-
-def _choices(run: Run) -> dict[str, Any]:
-    learnt = run.learning.parameters if run.learning else {}
-    choices = {
-        "attack": method_of(run),
-        **run.parameters,
-        **{f"learn.{name}": value for name, value in learnt.items()},
-        "iterations": run.threat_model.budget.iterations,
-        "past-eps": run.past_eps or None,
-    }
-    return {name: value for name, value in choices.items() if value is not None}
-
-
-def _pooled(label: str, threat: Threat, runs: list[Source]) -> Contender:
-    def standing(source: Source) -> tuple[bool, list[float]]:
-        times = [sitting.started.timestamp() for sitting in source.run.sittings[-1:]]
-        return not source.contended, times
-
-    usable = sorted([each for each in runs if each.run.finished] or runs, key=standing)
-    trials = {
-        (source.run.seed, outcome.image[0], outcome.image, outcome.target): (source, outcome)
-        for source in usable
-        for outcome in source.outcomes
-    }
-    kept = [trials[key] for key in sorted(trials, key=lambda key: key[:2])]
-    used = {source for source, _ in kept} or {usable[-1]}
-    return Contender(
-        label,
-        threat,
-        [source for source in usable if source in used],
-        [outcome for _, outcome in kept],
-        [source for source in runs if source not in used],
-    )

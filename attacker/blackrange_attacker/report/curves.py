@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from blackrange_attacker.attacks.ball import Norm
 from blackrange_attacker.report.comparisons import Comparison
 from blackrange_attacker.report.contenders import Contender
 from blackrange_attacker.report.intervals import Floats, share_band
@@ -16,13 +17,19 @@ _STEPS = 80
 
 
 @dataclass(frozen=True)
+class Style:
+    """Which colour and dashes a line has. Baselines have greys of their own."""
+
+    number: int
+    is_baseline: bool = False
+
+
+@dataclass(frozen=True)
 class Line:
     label: str
-    # Which colour and dashes it has. A baseline from another threat model is grey.
-    style: int
-    is_baseline: bool
+    style: Style
     x: Floats
-    success: Floats
+    y: Floats
     low: Floats
     high: Floats
     shape: Literal["steps", "points"]
@@ -35,110 +42,125 @@ class Chart:
     lines: list[Line]
     # Where the axis' own would not do.
     ticks: dict[float, str] = field(default_factory=dict)
+    # Set if it shows mean queries, up to this budget, and not success.
+    budget: int | None = None
 
 
 # Places on the axis, and each image's success there.
 _Curve = tuple[Floats, Floats] | None
 
 
-def styles(comparison: Comparison) -> dict[Contender, int]:
-    """For those that are drawn. In the order of their names, so that colours seldom change."""
-    drawn = sorted(comparison.ranked[:MOST_LINES], key=lambda contender: contender.label)
-    return {contender: style for style, contender in enumerate(drawn)}
+def styles(comparison: Comparison) -> dict[Contender, Style]:
+    """For those that are drawn. Numbered by their names, so that colours seldom change."""
+    drawn = comparison.ranked[:MOST_LINES]
+    labels = sorted(contender.label for contender in drawn)
+    beside = comparison.baselines[:_MOST_BASELINES] if drawn else []
+    return {each: Style(labels.index(each.label)) for each in drawn} | {
+        baseline.contender: Style(number, True) for number, baseline in enumerate(beside)
+    }
 
 
 def charts_of(comparison: Comparison) -> list[Chart]:
-    threat, style = comparison.threat, styles(comparison)
-    drawn = [(each, each.label, style[each], False) for each in comparison.ranked[:MOST_LINES]]
-    for index, baseline in enumerate(comparison.baselines[:_MOST_BASELINES] if drawn else []):
-        label = f"{baseline.contender.label} ({baseline.home.name}, has less)"
-        drawn.append((baseline.contender, label, index, True))
-    asking = [contender for contender, *_ in drawn if not contender.is_transfer]
-    queries = _grid([each.queries for each in asking], asking, "queries", threat.queries)
-    seconds = _grid([each.seconds for each in asking], asking, "seconds", threat.seconds)
-    queries = np.unique(np.ceil(queries - 1e-9))
+    threat, drawn = comparison.threat, styles(comparison)
+    homes = {each.contender: f" ({each.home.name}, has less)" for each in comparison.baselines}
+    asking = [contender for contender in drawn if not contender.is_transfer]
+    queries = np.unique(np.ceil(_grid(asking, "queries", threat.queries) - 1e-9))
+    seconds = _grid(asking, "seconds", threat.seconds)
+    distances = {each: _distances(each) for each in asking if _shrinks(each)}
+    radii = _radii(distances)
+    scale, unit = eps_scale(threat.aim.norm)
 
     def chart(name: str, axis: str, curve: Callable[[Contender], _Curve]) -> Chart:
         lines = [
-            Line(*look, found[0], *share_band(found[1]), "points" if each.is_transfer else "steps")
-            for each, *look in drawn  # type: ignore[arg-type]
+            Line(
+                each.label + homes.get(each, ""),
+                style,
+                found[0],
+                *share_band(found[1]),
+                "points" if each.is_transfer else "steps",
+            )
+            for each, style in drawn.items()
             if (found := curve(each))
         ]
         return Chart(name, axis, lines)
 
     def by_queries(each: Contender) -> _Curve:
-        return None if each.is_transfer else _reached(each, each.queries, queries)
+        return None if each.is_transfer else (queries, _reached(each, each.queries, queries))
 
     def by_seconds(each: Contender) -> _Curve:
         if each.is_transfer:
             return _at_marks(each, "seconds")
-        return _reached(each, each.seconds, seconds)
+        return seconds, _reached(each, each.seconds, seconds)
 
-    unit = "grey levels of 255" if threat.aim.norm == "linf" else "L2, pixels from 0 to 1"
+    def by_distance(each: Contender) -> _Curve:
+        """Under ε it is known only for a run that went on shrinking."""
+        known = radii if each.run.past_eps else radii[radii >= threat.aim.eps]
+        if each not in distances or len(known) < 2:
+            return None
+        return known * scale, _reached(each, distances[each], known)
+
     charts = [
         chart("queries", "Queries an image", by_queries),
         chart("iterations", "Iterations", lambda each: _at_marks(each, "iterations")),
         chart("seconds", "Local seconds an image", by_seconds),
-        chart("eps", f"ε ({unit}), at the whole budget", _by_distance),
+        chart("eps", f"ε reached ({unit})", by_distance),
     ]
-    return [each for each in charts if any(not line.is_baseline for line in each.lines)]
+    return [each for each in charts if any(not line.style.is_baseline for line in each.lines)]
 
 
-def fooled_at_marks(contender: Contender) -> tuple[list[float], Floats]:
-    """The budgets at which all its trials have a checkpoint, and each image's success there."""
-    marks, fooled = _at_common_marks(contender, "fooled")
-    return marks, contender.by_image(fooled)
-
-
-def _at_common_marks(contender: Contender, name: str) -> tuple[list[float], Floats]:
-    rows = [{m.budget: getattr(m, name) for m in each.marks} for each in contender.outcomes]
-    # A trial that crashed has none, and has fooled nobody.
-    marks = sorted(set.intersection(*[set(row) for row in rows if row] or [set()]))
-    return marks, np.array([[row.get(mark, 0) for mark in marks] for row in rows], float)
+def eps_scale(norm: Norm) -> tuple[int, str]:
+    return (255, "grey levels") if norm == "linf" else (1, "L2")
 
 
 def _at_marks(contender: Contender, cost: str) -> _Curve:
     if not contender.is_transfer:
         return None
-    marks, fooled = fooled_at_marks(contender)
-    if marks:
-        places = _at_common_marks(contender, cost)[1].mean(axis=0)
-    else:
+    places, fooled = getattr(contender.marks, cost), contender.marks.fooled
+    if not len(places):
         places = np.array([contender.mean(cost)])
         fooled = contender.by_image(np.isfinite(contender.queries))[:, None]
     return (places[places > 0], fooled[:, places > 0]) if (places > 0).any() else None
 
 
-def _reached(contender: Contender, costs: Floats, grid: Floats) -> _Curve:
-    return grid, contender.by_image(costs[:, None] <= grid * (1 + 1e-6))
+def _reached(contender: Contender, costs: Floats, grid: Floats) -> Floats:
+    return contender.by_image(costs[:, None] <= grid * (1 + 1e-6))
 
 
-def _by_distance(contender: Contender) -> _Curve:
-    """Known under ε only for a run that went on shrinking, and over it only for failures."""
-    aim, distances = contender.threat.aim, contender.column("distance")
-    won = np.isfinite(contender.queries)
-    distances[~won & (distances <= aim.eps)] = np.inf
-    found = distances[np.isfinite(distances) & (distances > 0)]
-    if contender.is_transfer or not len(found):
-        return None
-    least = min(found.min(), aim.eps) if contender.run.past_eps else aim.eps
-    most = max(min(found.max(), 8 * aim.eps), aim.eps)
-    if most < 1.01 * least:
-        return None
-    grid = np.union1d(np.geomspace(least, most, _STEPS), [aim.eps])
-    _, shares = _reached(contender, distances, grid) or (grid, grid)
-    return grid * (255 if aim.norm == "linf" else 1), shares
+def _shrinks(contender: Contender) -> bool:
+    """Other attacks stay within ε, and so say nothing about another."""
+    cut = contender.threat.queries != contender.run.threat_model.budget.queries
+    return not cut and (contender.run.past_eps or contender.run.family in ("hard-label", "top-k"))
 
 
-def _grid(
-    costs: Sequence[Floats], contenders: Sequence[Contender], spent: str, budget: float | None
-) -> Floats:
+def _distances(contender: Contender) -> Floats:
+    distances = contender.column("distance")
+    unconfirmed = np.isinf(contender.queries) & (distances <= contender.threat.aim.eps)
+    return np.where(unconfirmed, np.inf, distances)
+
+
+def _radii(distances: dict[Contender, Floats]) -> Floats:
+    """Empty unless some attack ended away from ε."""
+    if not distances:
+        return np.array([])
+    eps = next(iter(distances)).threat.aim.eps
+    found = np.concatenate([d if c.run.past_eps else d.clip(eps) for c, d in distances.items()])
+    found = np.append(found[np.isfinite(found) & (found > 0)].clip(max=8 * eps), eps)
+    if found.max() < 1.01 * found.min():
+        return np.array([])
+    return _with_steps(found.min(), 1.1 * found.max(), np.unique(found), eps)
+
+
+def _grid(contenders: Sequence[Contender], cost: str, budget: float | None) -> Floats:
     if not contenders:
         return np.array([])
-    found = np.concatenate(costs)
+    found = np.concatenate([each.column(f"{cost}_to_success") for each in contenders])
     found = found[np.isfinite(found) & (found > 0)]
-    most = budget or max(max(each.column(spent).max() for each in contenders), 1e-3)
-    least = 1 if spent == "queries" else min(found.min(initial=most), most / 10)
-    # With few images, each step is drawn where it is.
-    steps = found[found <= most] if len(found) <= 4 * _STEPS else []
-    return np.union1d(np.geomspace(least, max(most, 2 * least), _STEPS), steps)
+    most = budget or max(*(each.column(cost).max() for each in contenders), 1e-3)
+    least = 1 if cost == "queries" else min(found.min(initial=most), most / 10)
+    return _with_steps(least, max(most, 2 * least), found[found <= most], most)
+
+
+def _with_steps(least: float, most: float, steps: Floats, limit: float) -> Floats:
+    """With few images, each step is drawn where it is."""
+    exact = steps if len(steps) <= 4 * _STEPS else []
+    return np.union1d(np.geomspace(least, most, _STEPS), [*exact, limit])

@@ -8,9 +8,10 @@ from typing import Literal
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from blackrange_attacker.report.curves import Chart, Line
+from blackrange_attacker.report.curves import Chart, Line, Style
 from blackrange_attacker.report.wording import number
 
 # Okabe and Ito's palette, less the yellow, which is too faint on white.
@@ -51,8 +52,10 @@ class Look:
     dashes: tuple[float, ...]
 
 
-def look_of(style: int, is_baseline: bool = False) -> Look:
-    return Look(*_GREYS[style]) if is_baseline else Look(COLOURS[style], _DASHES[style])
+def look_of(style: Style) -> Look:
+    if style.is_baseline:
+        return Look(*_GREYS[style.number])
+    return Look(COLOURS[style.number], _DASHES[style.number])
 
 
 def draw(chart: Chart, form: Literal["svg", "pdf"], *, alone: bool) -> bytes:
@@ -60,8 +63,8 @@ def draw(chart: Chart, form: Literal["svg", "pdf"], *, alone: bool) -> bytes:
     stream = io.BytesIO()
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(4.4, 2.9))
-        axes = figure.add_axes((0.125, 0.165, 0.835, 0.805))
+        figure = Figure(figsize=(4, 2.75))
+        axes = figure.add_axes((0.155, 0.175, 0.8, 0.795))
         handles = [_plot(axes, line) for line in chart.lines]
         _label(axes, chart)
         if alone:
@@ -75,8 +78,8 @@ def draw(chart: Chart, form: Literal["svg", "pdf"], *, alone: bool) -> bytes:
     return stream.getvalue()
 
 
-def _plot(axes: Axes, line: Line) -> matplotlib.lines.Line2D:
-    look, steps = look_of(line.style, line.is_baseline), line.shape == "steps"
+def _plot(axes: Axes, line: Line) -> Line2D:
+    look, steps = look_of(line.style), line.shape == "steps"
     if len(line.x) == 1:
         axes.vlines(line.x, line.low, line.high, colors=look.colour, linewidth=6, alpha=0.2)
     axes.fill_between(
@@ -85,17 +88,17 @@ def _plot(axes: Axes, line: Line) -> matplotlib.lines.Line2D:
         line.high,
         step="post" if steps else None,
         color=look.colour,
-        alpha=0.06 if line.is_baseline else 0.11,
+        alpha=0.06 if line.style.is_baseline else 0.11,
         linewidth=0,
     )
     (drawn,) = axes.plot(
         line.x,
-        line.success,
+        line.y,
         color=look.colour,
         dashes=look.dashes or (None, None),
-        linewidth=1.3 if line.is_baseline else 1.8,
+        linewidth=1.3 if line.style.is_baseline else 1.8,
         drawstyle="steps-post" if steps else "default",
-        marker="" if steps else _MARKERS[line.style],
+        marker="" if steps else _MARKERS[line.style.number],
         markersize=3.6,
         clip_on=False,
     )
@@ -110,16 +113,18 @@ def _label(axes: Axes, chart: Chart) -> None:
         axes.set_xticks(list(chart.ticks), list(chart.ticks.values()))
     else:
         span = most / least
-        steps = (1, 1.5, 2, 3, 5, 7) if span < 8 else (1, 2, 5) if span < 200 else (1,)
-        axes.xaxis.set_major_locator(LogLocator(subs=steps, numticks=8))
+        steps = (1, 1.5, 2, 3, 4, 6, 8) if span < 6 else (1, 2, 5) if span < 60 else (1,)
+        axes.xaxis.set_major_locator(LogLocator(subs=steps, numticks=6))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.set_ylim(-0.015, 1.015)
-    axes.set_yticks([0, 0.25, 0.5, 0.75, 1], ["0", "25", "50", "75", "100"])
+    top, heights = chart.budget or 1, (0, 0.25, 0.5, 0.75, 1)
+    axes.set_ylim(-0.015 * top, 1.015 * top)
+    names = [number(height * (chart.budget or 100)) for height in heights]
+    axes.set_yticks([height * top for height in heights], names)
     axes.grid(axis="y")
     axes.set_axisbelow(True)
     # Fixed places save measuring every tick.
     axes.set_xlabel(chart.axis)
-    axes.xaxis.set_label_coords(0.5, -0.125)
-    axes.set_ylabel("Success (%)")
-    axes.yaxis.set_label_coords(-0.095, 0.5)
+    axes.xaxis.set_label_coords(0.5, -0.135)
+    axes.set_ylabel("Mean queries" if chart.budget else "Success (%)")
+    axes.yaxis.set_label_coords(-0.14 if chart.budget else -0.115, 0.5)

@@ -27,7 +27,7 @@ def export_all(report: Report, folder: Path) -> None:
         _write_csv(folder / f"{name}.csv", document[name])
     # An earlier export numbered other threat models, and its figures would pass for these.
     for old in (folder / "figures").iterdir():
-        if re.fullmatch(r"(t\d+-[a-z]+|(data|eps)-t\d+[a-z0-9-]*)\.(svg|pdf)", old.name):
+        if re.fullmatch(r"(t\d+-[a-z]+|(data|eps)-t\d+(-queries)?)\.(svg|pdf)", old.name):
             old.unlink()
     for name, chart in records.named_charts(report):
         (folder / "figures" / f"{name}.svg").write_bytes(draw(chart, "svg", alone=True))

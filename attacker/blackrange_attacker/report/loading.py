@@ -17,15 +17,6 @@ Ending = Literal[
 ]
 
 
-class Mark(NamedTuple):
-    """A transfer attack's checkpoint."""
-
-    budget: float
-    iterations: int
-    seconds: float
-    fooled: bool
-
-
 class Outcome(NamedTuple):
     """One attack on one image."""
 
@@ -42,7 +33,8 @@ class Outcome(NamedTuple):
     distance: float
     seen_as: int | None
     fooled: dict[str, bool]
-    marks: tuple[Mark, ...]
+    # A transfer attack's checkpoints, by budget: iterations, seconds, and whether it fooled.
+    marks: dict[float, tuple[int, float, bool]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,10 +117,7 @@ def _outcome(result: Result, run: Run) -> Outcome:
         math.inf if result.distance is None else result.distance,
         result.adversarial_label,
         result.fooled,
-        tuple(
-            Mark(each.mark, each.iterations, each.local_seconds, each.fooled[victim])
-            for each in result.checkpoints
-        ),
+        {c.mark: (c.iterations, c.local_seconds, c.fooled[victim]) for c in result.checkpoints},
     )
 
 

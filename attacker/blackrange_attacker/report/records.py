@@ -39,11 +39,11 @@ def document_of(report: Report) -> _Record:
         "results": [_result(each, row) for each in comparisons for row in each.contenders],
         "tests": [record for each in comparisons for record in _tests(each)],
         "curves": [
-            {"figure": name, "attack": line.label, "x": x, "success": y, "low": low, "high": high}
+            {"figure": name, "attack": line.label, "x": x, "y": y, "low": low, "high": high}
             for name, chart in named_charts(report)
             for line in chart.lines
             for x, y, low, high in zip(
-                *(each.tolist() for each in (line.x, line.success, line.low, line.high)),
+                *(each.tolist() for each in (line.x, line.y, line.low, line.high)),
                 strict=True,
             )
         ],
@@ -54,7 +54,7 @@ def named_charts(report: Report) -> Iterator[tuple[str, Chart]]:
     for comparison, charts in report.charts.items():
         yield from ((f"{comparison.name.lower()}-{chart.name}", chart) for chart in charts)
     for trends in report.trends.values():
-        yield from ((trend.chart.name, trend.chart) for trend in trends)
+        yield from ((chart.name, chart) for trend in trends for chart in trend.charts)
 
 
 def _result(comparison: Comparison, contender: Contender) -> _Record:

@@ -23,10 +23,12 @@ from blackrange_attacker.report.wording import (
     percent,
     percent_range,
     points,
+    whole_range,
 )
 
 # With more, only the leader's pairs are shown. All are corrected for, and exported.
 _MOST_PAIRS = 28
+_ENDINGS = {"out of queries": "ran out of queries", "out of time": "ran out of time"}
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def results_table(comparison: Comparison) -> Table:
     if comparison.threat.asks:
         columns |= {"Median queries": median_cell, "Mean queries": _mean_cell}
     columns["Local seconds"] = _seconds_cell
-    if comparison.threat.asks and any(each.rate_limit or each.price for each in everyone):
+    if comparison.threat.asks and any(each.rate_limit or each.price for each in comparison.ranked):
         columns["Median at the key's terms"] = _terms_cell
     columns["Failures"] = _failures_cell
 
@@ -73,7 +75,7 @@ def results_table(comparison: Comparison) -> Table:
         cut = "" if home.threat.budget == comparison.threat.budget else ", held to this budget"
         about = f"{home.name}: {home.threat.means}{'' if contender.is_transfer else cut}"
         rows.append(row(contender, Cell(contender.label, about), home))
-    last = ["Against the first"] if len(everyone) > 1 else []
+    last = ["Beside the first row"] if len(everyone) > 1 else []
     return Table("Results", ["Attack", *columns, *last], rows)
 
 
@@ -102,14 +104,14 @@ def median_cell(contender: Contender) -> Cell:
         return Cell(f"> {number(math.floor(known))}", "under half succeed")
     if math.isinf(median.high):
         return Cell(number(median.value), f"{number(median.low)} or more" if median.low else "")
-    return Cell(number(median.value), f"{number(median.low)} to {number(median.high)}")
+    return Cell(number(median.value), whole_range(median))
 
 
 def _mean_cell(contender: Contender) -> Cell:
     if contender.is_transfer:
         return Cell()
     mean = contender.mean_queries
-    limits = f"{number(mean.low)} to {number(mean.high)}" if contender.threat.queries else ""
+    limits = whole_range(mean) if contender.threat.queries else ""
     return Cell(number(mean.value), limits)
 
 
@@ -135,7 +137,11 @@ def _at_terms(queries: float, contender: Contender) -> tuple[str, str]:
 
 
 def _failures_cell(contender: Contender) -> Cell:
-    failures = [f"{n:,} {why}" for why, n in contender.endings.most_common() if why != "success"]
+    failures = [
+        f"{n:,} {_ENDINGS.get(why, why)}"
+        for why, n in contender.endings.most_common()
+        if why != "success"
+    ]
     return Cell("", ", ".join(failures) or "none")
 
 
@@ -247,6 +253,6 @@ def _tests_table(comparison: Comparison) -> Table:
             ]
         )
 
-    columns = ["Pair", "Shared images", "Gain in success", "Alone in fooling it"]
-    columns += ["Fewer queries", "Less time"] if costs else []
+    columns = ["Pair", "Shared images", "Gain in success", "Wins in success"]
+    columns += ["Wins in queries", "Wins in time"] if costs else []
     return Table("Paired tests", columns, list(map(row, pairs)))

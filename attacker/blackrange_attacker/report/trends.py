@@ -1,53 +1,50 @@
 """One attack across threat models that differ in one amount: of data, or of ε."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
 from blackrange_attacker.report.comparisons import Comparison
 from blackrange_attacker.report.contenders import Contender
-from blackrange_attacker.report.curves import MOST_LINES, Chart, Line
+from blackrange_attacker.report.curves import MOST_LINES, Chart, Line, Style, eps_scale
 from blackrange_attacker.report.threats import OVERLAPS, Threat, describe_feedback
-from blackrange_attacker.report.wording import listed, number, slug
+from blackrange_attacker.report.wording import listed, number
 
-_Points = dict[float, Contender]
+# A line's label, its style, and the contender at each place on the axis.
+_Series = tuple[str, Style, dict[float, Contender]]
 
 
 @dataclass(frozen=True)
 class Trend:
     title: str
     subtitle: str
-    chart: Chart
+    # Of success, and of mean queries where there is a budget of them.
+    charts: list[Chart]
 
 
 def data_trends(comparisons: Sequence[Comparison]) -> Iterator[Trend]:
-    """A chart for each quality and feedback. At no data stands the baseline that ignores it."""
+    """One for each quality and feedback. At no data stands the baseline that ignores it."""
     groups: dict[Threat, list[Comparison]] = defaultdict(list)
     for comparison in comparisons:
         if any(each.uses_data for each in comparison.ranked):
             groups[comparison.threat.at_any_amount].append(comparison)
     for threat, members in groups.items():
-        points: dict[str, _Points] = defaultdict(dict)
-        for comparison in members:
-            for each in comparison.ranked:
-                if each.uses_data:
-                    points[each.label].setdefault(comparison.threat.means.images, each)
-        amounts = sorted({amount for line in points.values() for amount in line})
+        learners = [each for member in members for each in member.ranked if each.uses_data]
+        amounts = sorted({each.threat.means.images for each in learners})
         if len(amounts) < 2:
             continue
-        lines = _lines(points)
-        ticks = {amount: number(amount) for amount in amounts}
+        series = _series(learners, lambda each: each.threat.means.images)
+        ticks: dict[float, str] = {amount: number(amount) for amount in amounts}
         if baseline := next(filter(None, (each.without_data() for each in members)), None):
             none = amounts[0] / max(amounts[-1] / amounts[0], 16) ** 0.25
             flat = dict.fromkeys([none, amounts[-1]], baseline)
-            lines.append(replace(_line(f"{baseline.label}, no data", 0, flat), is_baseline=True))
-            ticks = {none: "none"} | ticks
+            series.append((f"{baseline.label}, no data", Style(0, True), flat))
+            ticks[none] = "none"
         title = f"{OVERLAPS[threat.means.quality]}, {describe_feedback(threat.means.feedback)}"
-        name = f"data-{members[0].name.lower()}-{slug(title)}"
-        chart = Chart(name, "Images that the attacker has", lines, ticks=ticks)
-        yield Trend(title.capitalize(), _subtitle(f"{threat.aim}, {threat.budget}", members), chart)
+        chart = Chart(f"data-{members[0].name.lower()}", "Images that the attacker has", [], ticks)
+        yield _trend(title, str(threat.aim), members, chart, series)
 
 
 def eps_trends(comparisons: Sequence[Comparison]) -> Iterator[Trend]:
@@ -56,31 +53,44 @@ def eps_trends(comparisons: Sequence[Comparison]) -> Iterator[Trend]:
         threat = comparison.threat
         groups[replace(threat, aim=replace(threat.aim, eps=0))].append(comparison)
     for threat, members in groups.items():
-        aim, points = threat.aim, defaultdict[str, _Points](dict)
-        scale, unit = (255, "grey levels of 255") if aim.norm == "linf" else (1, "L2")
-        for comparison in members:
-            for each in comparison.ranked:
-                points[each.label][round(comparison.threat.aim.eps * scale, 6)] = each
-        if any(len(line) > 1 for line in points.values()):
-            ticks = {eps: number(eps) for line in points.values() for eps in line}
-            chart = Chart(
-                f"eps-{members[0].name.lower()}", f"ε ({unit})", _lines(points), ticks=ticks
-            )
-            about = _subtitle(f"{aim.victim}, {aim.goal}, {threat.budget}", members)
-            yield Trend(str(threat.means).capitalize(), about, chart)
+        series = _series([each for member in members for each in member.ranked], _eps)
+        if any(len(points) > 1 for _, _, points in series):
+            ticks = {eps: number(eps) for _, _, points in series for eps in points}
+            axis = f"ε ({eps_scale(threat.aim.norm)[1]})"
+            chart = Chart(f"eps-{members[0].name.lower()}", axis, [], ticks)
+            about = f"{threat.aim.victim}, {threat.aim.goal}"
+            yield _trend(str(threat.means), about, members, chart, series)
 
 
-def _subtitle(about: str, members: Sequence[Comparison]) -> str:
-    return f"{about}. From {listed((each.name for each in members), 8)}."
+def _eps(contender: Contender) -> float:
+    aim = contender.threat.aim
+    return round(aim.eps * eps_scale(aim.norm)[0], 4)
 
 
-def _lines(points: dict[str, _Points]) -> list[Line]:
+def _series(contenders: Sequence[Contender], place: Callable[[Contender], float]) -> list[_Series]:
+    points: dict[str, dict[float, Contender]] = defaultdict(dict)
+    for contender in contenders:
+        points[contender.label].setdefault(place(contender), contender)
     labels = sorted(sorted(points, key=lambda label: -len(points[label]))[:MOST_LINES])
-    return [_line(label, style, points[label]) for style, label in enumerate(labels)]
+    return [(label, Style(number), points[label]) for number, label in enumerate(labels)]
 
 
-def _line(label: str, style: int, points: _Points) -> Line:
+def _trend(
+    title: str, about: str, members: Sequence[Comparison], empty: Chart, series: list[_Series]
+) -> Trend:
+    threat = members[0].threat
+    charts = [replace(empty, lines=[_line(each, "success") for each in series])]
+    asking = [each for each in series if not any(c.is_transfer for c in each[2].values())]
+    if threat.queries and any(not style.is_baseline for _, style, _ in asking):
+        lines = [_line(each, "mean_queries") for each in asking]
+        name = f"{empty.name}-queries"
+        charts.append(replace(empty, name=name, lines=lines, budget=threat.queries))
+    subtitle = f"{about}, {threat.budget}. From {listed((each.name for each in members), 8)}."
+    return Trend(title.capitalize(), subtitle, charts)
+
+
+def _line(series: _Series, measure: str) -> Line:
+    label, style, points = series
     places = sorted(points)
-    rates = [points[place].success for place in places]
-    columns = np.array([(rate.value, rate.low, rate.high) for rate in rates]).T
-    return Line(label, style, False, np.array(places), columns[0], columns[1], columns[2], "points")
+    y, low, high = np.array([astuple(getattr(points[place], measure)) for place in places]).T
+    return Line(label, style, np.array(places, float), y, low, high, "points")

@@ -15,6 +15,7 @@ from blackrange_attacker.report.wording import (
     percent,
     percent_range,
     queries,
+    whole_range,
 )
 
 _MOST_STATEMENTS = 4
@@ -41,8 +42,9 @@ def verdict_on(comparisons: Sequence[Comparison]) -> Verdict:
         return Verdict(None, [statement_on(each) for each in comparisons])
     done = [each for each in comparisons if each.ranked]
     fallen = [each for each in done if each.ranked[0].success.value >= 0.5]
+    many = {0: "none of the", len(done): "all"}.get(len(fallen), f"{len(fallen)} of the")
     overall = (
-        f"At least half of the images are fooled in {len(fallen)} of the {len(done)} threat models."
+        f"In {many} {len(done)} threat models, an attack succeeds on at least half the images."
     )
     if len(done) < len(comparisons):
         overall += f" {len(comparisons) - len(done)} more have no finished run."
@@ -50,7 +52,7 @@ def verdict_on(comparisons: Sequence[Comparison]) -> Verdict:
     if fallen:
         poorest = min(fallen, key=lambda each: (each.threat.means.order, _ease(each)))
         if len({each.threat.means for each in comparisons}) > 1:
-            picks[poorest] = "The least that fools half of the images"
+            picks[poorest] = "The least that an attacker needs"
     if done:
         picks.setdefault(min(done, key=_ease), "Where the victim is most exposed")
         picks.setdefault(max(done, key=_ease), "Where it holds best")
@@ -75,7 +77,7 @@ def statement_on(comparison: Comparison, role: str | None = None) -> Statement:
 def _exposure(leader: Contender) -> str:
     threat, rate = leader.threat, leader.success.value
     fate = "turned into a chosen class" if threat.aim.goal == "targeted" else "misclassified"
-    share = {0: "none", 1: "all"}.get(rate, percent(rate))  # type: ignore[call-overload]
+    share = {0.0: "none", 1.0: "all"}.get(rate, percent(rate))
     if leader.is_transfer:
         text = (
             f"{share} of the images are {fate}, for {duration(leader.mean('seconds'))} of work each"
@@ -105,9 +107,12 @@ def _count(leader: Contender) -> str:
     else:
         seeds = counted(len(leader.seeds), "seed")
         text = f"{percent(success.value)} of {counted(leader.images, 'image')} over {seeds}"
-    text = f"{leader.label} fooled {text} (95% interval {percent_range(success)})."
+    limits = percent_range(success)
+    if not leader.is_transfer and math.isfinite(leader.median_queries.high):
+        limits += f", and {whole_range(leader.median_queries)} queries"
+    text = f"{leader.label} succeeded on {text} (with 95% confidence, {limits})."
     if success.value < 0.5:
-        text += " A stronger attack may fool more."
+        text += " A stronger attack may do better."
     return text
 
 
@@ -123,7 +128,7 @@ def _rivals(comparison: Comparison) -> str:
         elif pair.side:
             finding = "It needs fewer queries than {}."
         else:
-            finding = "These images do not tell it from {}."
+            finding = "No test tells it apart from {}."
         groups.setdefault(finding, []).append(other.label)
     return " ".join(finding.format(listed(labels)) for finding, labels in groups.items())
 
@@ -146,10 +151,8 @@ def _baseline(comparison: Comparison) -> str:
 
 def _one_off(comparison: Comparison) -> str:
     leader, baseline = comparison.ranked[0], comparison.without_data()
-    if not (leader.one_off_queries and baseline):
+    if not (leader.one_off_queries and baseline) or baseline.is_transfer:
         return ""
     images = images_to_repay(leader, baseline, "queries")
-    when = f"after {counted(images, 'image')}" if math.isfinite(images) else "never"
-    return f"Against {baseline.label}, the one-off queries are repaid {when}.".replace(
-        "are repaid never", "are never repaid"
-    )
+    when = f"repaid after {counted(images, 'image')}" if math.isfinite(images) else "never repaid"
+    return f"Against {baseline.label}, the one-off queries are {when}."

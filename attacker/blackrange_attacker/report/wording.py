@@ -28,6 +28,10 @@ def percent_range(estimate: Estimate) -> str:
     return f"{percent(estimate.low).removesuffix('%')} to {percent(estimate.high)}"
 
 
+def whole_range(estimate: Estimate) -> str:
+    return f"{math.floor(estimate.low):,} to {math.ceil(estimate.high):,}"
+
+
 def points(share: float) -> str:
     return f"{round(100 * share):+d}".replace("-", "−").replace("+0", "0")
 
@@ -48,7 +52,8 @@ def duration(seconds: float) -> str:
     for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
         if seconds >= 2 * length:
             return counted(round(seconds / length, None if seconds >= 10 * length else 1), unit)
-    return counted(float(f"{seconds:.2g}"), "second")
+    rounded = float(f"{seconds:.2g}")
+    return counted(rounded, "second") if rounded >= 0.1 else f"{number(1000 * rounded)} ms"
 
 
 def money(amount: float) -> str:

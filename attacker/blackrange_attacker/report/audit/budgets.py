@@ -9,7 +9,6 @@ from blackrange_attacker.report.audit.flags import Flag, Rule
 from blackrange_attacker.report.audit.mending import again
 from blackrange_attacker.report.comparisons import Comparison
 from blackrange_attacker.report.contenders import Contender
-from blackrange_attacker.report.curves import fooled_at_marks
 from blackrange_attacker.report.significance import sign_test
 from blackrange_attacker.report.wording import counted, duration, listed, number, p_value, percent
 
@@ -21,7 +20,11 @@ _LOCAL_SUCCESS = "local-success"
 
 
 def unequal_time(here: Comparison, everything: Sequence[Comparison]) -> Iterator[Flag]:
-    counting = [each for each in here.ranked if each.is_transfer and _stops_by_count(each)]
+    counting = [
+        each
+        for each in here.ranked
+        if each.is_transfer and _stops_by_count(each) and each.mean("iterations") > 1
+    ]
     couples = [
         sorted(couple, key=lambda each: each.mean("seconds"))
         for couple in combinations(counting, 2)
@@ -117,7 +120,10 @@ def _stops_by_count(contender: Contender) -> bool:
 
 
 def _are_two_attacks(one: Contender, other: Contender) -> bool:
-    return (one.method, one.run.parameters) != (other.method, other.run.parameters)
+    """On the same surrogates: a larger learnt one is slower, and no less fair for that."""
+    first, second = one.run, other.run
+    differ = (first.attack, first.parameters) != (second.attack, second.parameters)
+    return differ and first.learning == second.learning
 
 
 def _met_at_equal_time(couple: Sequence[Contender], everything: Sequence[Comparison]) -> bool:
@@ -136,7 +142,7 @@ def _rise(contender: Contender) -> tuple[float, str] | None:
     """Its success at half of the limit that stopped it, and that limit's name, if it rose since."""
     threat, endings, end = contender.threat, contender.endings, contender.success.value
     if contender.is_transfer:
-        marks, fooled = fooled_at_marks(contender)
+        marks, fooled = contender.marks.budgets, contender.marks.fooled
         if not (earlier := [i for i, mark in enumerate(marks) if mark <= 0.55 * marks[-1]]):
             return None
         half = fooled[:, earlier[-1]]
@@ -184,6 +190,7 @@ RULES = (
     Rule(
         "unequal-time",
         "Equal iterations, but unequal time",
+        "Transfer attacks had about equal time",
         "An attacker pays for time, and one iteration can cost twenty times another.",
         unequal_time,
         lambda here: sum(each.is_transfer for each in here.ranked) > 1,
@@ -191,6 +198,7 @@ RULES = (
     Rule(
         "still-rising",
         "A curve still rising at the end",
+        "No curve is still rising steeply",
         "The figure then shows where the run stopped, and not what the attack can do.",
         still_rising,
         lambda here: True,
@@ -198,6 +206,7 @@ RULES = (
     Rule(
         "local-stop",
         "Stopping at local success",
+        "No result rests on local success",
         "Surrogates are fooled long before the victim is.",
         local_stop,
         lambda here: any(each.run.family in ("transfer", "hybrid") for each in here.ranked),
@@ -205,6 +214,7 @@ RULES = (
     Rule(
         "ranking-flips",
         "A ranking that flips between queries and time",
+        "No ranking hides a cost in time",
         "With no limit on time, an attack can buy few queries with any amount of computing.",
         ranking_flips,
         lambda here: any(pair.seconds for pair in here.pairs),

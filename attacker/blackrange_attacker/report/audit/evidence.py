@@ -143,6 +143,7 @@ RULES = (
     Rule(
         "too-easy",
         "A setting so easy that everything ties",
+        "The setting is not too easy",
         "Attacks that tie in an easy setting can be far apart in a hard one.",
         too_easy,
         lambda here: bool(here.pairs),
@@ -150,6 +151,7 @@ RULES = (
     Rule(
         "too-few-images",
         "Too few images for the difference",
+        "Large gaps are backed by tests",
         "A gap that looks large on a few images often goes away on more.",
         too_few_images,
         lambda here: bool(here.pairs),
@@ -157,6 +159,7 @@ RULES = (
     Rule(
         "uneven-hardware",
         "Times from different or busy hardware",
+        "Times are from one quiet machine",
         "Seconds compare only on one quiet machine.",
         uneven_hardware,
         lambda here: len(here.ranked) > 1 or bool(here.threat.seconds),
@@ -165,6 +168,7 @@ RULES = (
 INCOMPLETE = Rule(
     "incomplete",
     "Unfinished runs and crashes",
+    "Every run finished, with no crash",
     "A run that did not end well says little about its attack.",
     incomplete,
     lambda here: True,

@@ -49,12 +49,11 @@ def missing_baseline(here: Comparison, everything: Sequence[Comparison]) -> Iter
     means, leader = here.threat.means, here.ranked[0]
     at_hand = here.ranked + [each for weaker in here.weaker for each in weaker.ranked]
     if means.extras:
-        used = [
-            each.feedback_used.richness
+        if any(
+            (theirs := each.threat.means).feedback == means.feedback
+            and not (theirs.surrogates or each.run.learning)
             for each in at_hand
-            if not each.threat.means.surrogates and not each.run.learning
-        ]
-        if used and (max(used) > NONE.richness or not here.threat.asks):
+        ):
             return
         choice = _plain(here.threat, means.feedback)
         lacking = f"without the {listed(means.extras)}"
@@ -200,6 +199,7 @@ RULES = (
     Rule(
         "across-threat-models",
         "Attacks compared across threat models",
+        "Attacks meet within one threat model",
         "An attack that knows more may win for that reason alone.",
         across_threat_models,
         lambda here: True,
@@ -207,6 +207,7 @@ RULES = (
     Rule(
         "missing-baseline",
         "No baseline that uses less information",
+        "Baselines with less information were run",
         "An attack that ignores the scores, the surrogates or the data sometimes does as well.",
         missing_baseline,
         _could_use_less,
@@ -214,6 +215,7 @@ RULES = (
     Rule(
         "missing-hybrid",
         "No hybrid baseline, where surrogates were allowed",
+        "A plain hybrid stands beside the surrogates",
         "A plain warm start has needed a tenth of the queries of a published method.",
         missing_hybrid,
         lambda here: (
@@ -225,6 +227,7 @@ RULES = (
     Rule(
         "no-data-ablation",
         "No data ablation",
+        "Several amounts of data were tried",
         "One amount of data does not show how much of it an attack needs.",
         no_data_ablation,
         lambda here: any(each.uses_data for each in here.ranked),
@@ -232,6 +235,7 @@ RULES = (
     Rule(
         "unpaired",
         "Other images or targets",
+        "Rivals share their images and targets",
         "Images and targets differ in difficulty far more than good attacks do.",
         unpaired,
         lambda here: len(here.ranked) + len(here.baselines) > 1,

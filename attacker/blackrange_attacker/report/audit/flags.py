@@ -27,7 +27,9 @@ Check = Callable[[Comparison, Sequence[Comparison]], Iterator[Flag]]
 @dataclass(frozen=True)
 class Rule:
     name: str
+    # The fault, what holds without it, and why it matters.
     title: str
+    sound: str
     why: str
     check: Check
     # Whether a threat model gives it anything to look at. Silence elsewhere is no pass.
