@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from blackrange_attacker.defences.traffic import Traffic, view_of
+from blackrange_attacker.defences.traffic import Traffic
 from blackrange_attacker.report.intervals import Estimate, bounded_mean, median
 from blackrange_attacker.report.wording import number, percent, percent_range
 from blackrange_attacker.runs.eps import show_eps
 from blackrange_attacker.runs.records import Run
 from blackrange_attacker.sweeps.outcome import Outcome
+from blackrange_shared.feedback import NONE, Level
 
 _HEADINGS = (
     *("Defence", "Clean accuracy", "Added latency, ms", "False alarms"),
@@ -26,9 +27,9 @@ def defences_table(traffic: Sequence[Traffic], outcomes: Sequence[Outcome]) -> s
     for each in traffic:
         plain = _undefended(each, traffic)
         first = [_name(each, traffic), _accuracy(each, plain), _latency(each, plain), _alarms(each)]
-        own = [outcome for outcome in outcomes if view_of(outcome.job) == each.view]
+        own = [outcome for outcome in outcomes if each.view.serves(outcome.job)]
         for outcome in sorted(own, key=lambda outcome: bool(outcome.job.settings.adapt)):
-            rows.append([*first, *_cost(outcome, with_terms=len(terms) > 1)])
+            rows.append([*first, *_cost(outcome, each.view.feedback, with_terms=len(terms) > 1)])
             first = [""] * len(first)
     notes = [
         "In brackets are 95% intervals.",
@@ -36,7 +37,7 @@ def defences_table(traffic: Sequence[Traffic], outcomes: Sequence[Outcome]) -> s
         *(f"Attacks are {each} an image." for each in terms if len(terms) == 1),
     ]
     if None in traffic[0].labels:
-        notes.append("An image with no label counts as right if the undefended model agrees.")
+        notes.append("With no labels, an answer is right if the undefended model agrees.")
     return f"{_markdown([_HEADINGS, *rows])}\n\n" + "\n".join(notes) + "\n"
 
 
@@ -89,9 +90,11 @@ def _alarms(one: Traffic) -> str:
     return _share([place < one.alarms for place in range(len(one.answers))])
 
 
-def _cost(outcome: Outcome, *, with_terms: bool) -> list[str]:
+def _cost(outcome: Outcome, given: Level, *, with_terms: bool) -> list[str]:
     settings, run = outcome.job.settings, outcome.run
     attack = settings.name or " + ".join([settings.attack, *settings.adapt])
+    if (used := outcome.job.intent.feedback) not in (given, NONE) and not settings.name:
+        attack += f", on {used} alone"
     if run is None:
         return [attack, "the run failed", "–"]
     attacked = [each for each in outcome.results() if each.status != "error" or each.crashed]

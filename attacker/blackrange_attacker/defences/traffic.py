@@ -33,6 +33,11 @@ class View(BaseModel, frozen=True):
     key: str | None
     feedback: Level
 
+    def serves(self, job: Job) -> bool:
+        """A run may use less feedback than its key gives, but an unnamed key is chosen by it."""
+        same = (self.model, self.key) == (job.settings.model, job.key)
+        return same and (self.key is not None or self.feedback == _feedback_of(job))
+
 
 class Traffic(BaseModel):
     """The lists have an item for each readable image."""
@@ -58,9 +63,14 @@ _RECORD = TypeAdapter(list[Traffic])
 _IMAGES = ("images", "labels", "label_base", "offset", "limit")
 
 
-def view_of(job: Job) -> View:
-    feedback = HARD_LABEL if job.intent.feedback == NONE else job.intent.feedback
-    return View(model=job.settings.model, key=job.key, feedback=feedback)
+def _feedback_of(job: Job) -> Level:
+    return HARD_LABEL if job.intent.feedback == NONE else job.intent.feedback
+
+
+def _views(jobs: Sequence[Job]) -> list[View]:
+    views = [View(model=j.settings.model, key=j.key, feedback=_feedback_of(j)) for j in jobs]
+    views.sort(key=lambda view: view.feedback.richness, reverse=True)
+    return list(dict.fromkeys(next(view for view in views if view.serves(job)) for job in jobs))
 
 
 def require_same_images(jobs: Sequence[Job]) -> None:
@@ -74,7 +84,7 @@ def ordinary_traffic(
 ) -> list[Traffic]:
     """It is kept in `folder`, since a detector would take a second pass for an attack."""
     settings = jobs[0].settings.model_copy(update={"plan": None, "count": None})
-    views = list(dict.fromkeys(map(view_of, jobs)))
+    views = _views(jobs)
     with stage.access(None).connect() as connection:
         users = [_user(view, stage, connection) for view in views]
         model = users[0].client.details(views[0].model)
@@ -85,7 +95,7 @@ def ordinary_traffic(
     if not path.exists():
         measured: dict[View, Traffic] = {}
         for together in rounds:
-            say(f"Sending {len(selection.entries)} ordinary images through {len(together)} keys")
+            say("Sending ordinary traffic")
             with stage.access(None).connect() as connection:
                 users = [_user(view, stage, connection) for view in together]
                 _send(selection, users)
@@ -124,7 +134,7 @@ def _send(selection: Selection, users: Sequence[_User]) -> None:
     before = list(map(suspected, users))
     sizes = [user.client.details(user.traffic.view.model).input_size for user in users]
     turns = list(zip(users, sizes, strict=True))
-    for entry in selection.entries:
+    for entry in (entry for entry in selection.entries if not entry.unlisted):
         with suppress(UnreadablePicture):
             pictures = {size: selection.read(entry, size) for size in set(sizes)}
             # Whoever goes first finds the caches cold, so each has its share of that.

@@ -12,12 +12,11 @@ from blackrange_attacker.attacks.adaptive.steps import larger_steps
 from blackrange_attacker.attacks.definition import Conditions, Method, Overrides, keyword_parameters
 from blackrange_attacker.attacks.protocol import Search
 from blackrange_shared.errors import UsageError, suggest
-from blackrange_shared.feedback import HARD_LABEL, TOP_1, Level
+from blackrange_shared.feedback import FULL_VECTOR, HARD_LABEL, TOP_1, Level
 
 
 @dataclass(frozen=True)
 class Move:
-    against: str
     # The least that it needs.
     feedback: Level
     # Takes a method, and its own parameters by keyword.
@@ -26,20 +25,20 @@ class Move:
     function: Callable[..., object]
 
 
-def _around(wrapper: Callable[..., Search], against: str, feedback: Level) -> Move:
+def _around(wrapper: Callable[..., Search], feedback: Level) -> Move:
     def apply(method: Method, **parameters: object) -> Method:
         return replace(method, search=partial(wrapper, method.search, **parameters))
 
-    return Move(against, feedback, apply, wrapper)
+    return Move(feedback, apply, wrapper)
 
 
 # From the attack outwards: each repeat is to be read in the mirror, and dithered, on its own.
 MOVES = {
-    "larger-steps": Move("noise", TOP_1, larger_steps, larger_steps),
-    "average": _around(average, "noise", HARD_LABEL),
-    "mirror": _around(mirror, "aaa", TOP_1),
-    "both-ways": _around(both_ways, "aaa", TOP_1),
-    "oars": _around(oars, "blacklight", HARD_LABEL),
+    "larger-steps": Move(TOP_1, larger_steps, larger_steps),
+    "both-ways": _around(both_ways, TOP_1),
+    "average": _around(average, HARD_LABEL),
+    "mirror": _around(mirror, TOP_1),
+    "oars": _around(oars, HARD_LABEL),
 }
 
 
@@ -72,10 +71,12 @@ def _require_sound(method: Method, names: Sequence[str], conditions: Conditions)
             raise UsageError(
                 f"--adapt {name} needs at least {least} feedback, not {conditions.feedback}."
             )
-    if "both-ways" in names and "mirror" in names:
-        raise UsageError("--adapt both-ways includes mirror. Give one of them.")
-    if "both-ways" in names and method.memory is not None:
+    if "both-ways" not in names:
+        return
+    if "mirror" in names:
+        raise UsageError("--adapt both-ways and mirror would undo each other. Give one of them.")
+    if method.memory or (conditions.goal == "targeted" and conditions.feedback != FULL_VECTOR):
         raise UsageError(
-            "--adapt both-ways would teach an attack that learns across images from two readings "
-            "that contradict each other. Use mirror."
+            "--adapt both-ways keeps the order of gains and not their size, which this attack "
+            "needs, as it learns across images or is targeted under top-k. Use mirror."
         )

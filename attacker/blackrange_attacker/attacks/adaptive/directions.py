@@ -2,16 +2,14 @@
 margin between the best two classes."""
 
 import math
-from collections import deque
 from collections.abc import Iterable
-from contextlib import closing
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from blackrange_attacker.attacks.adaptive.between import Start, asking_through
-from blackrange_attacker.attacks.parts.parameters import Size
+from blackrange_attacker.attacks.goal import Goal
+from blackrange_attacker.attacks.parts.parameters import Count, Size
 from blackrange_attacker.attacks.protocol import Search, Steps, Task
 from blackrange_shared.feedback import Feedback, HardLabel
 from blackrange_shared.pictures import Pixels
@@ -27,25 +25,54 @@ def mirror(start: Start, task: Task, rng: np.random.Generator, *, interval: Size
     return asking_through(ask, start(task, rng))
 
 
-def both_ways(start: Start, task: Task, rng: np.random.Generator, *, interval: Size = 6) -> Search:
-    """For when it is not known which way the scores point: a plain search and a mirrored one take
-    turns. The paper's attacker turns one search round when it stalls, which undoes its progress."""
-    plain_rng, mirrored_rng = rng.spawn(2)
-    with (
-        closing(start(task, plain_rng)) as plain,
-        closing(mirror(start, task, mirrored_rng, interval=interval)) as opposite,
-    ):
-        turns: deque[tuple[Search, Any]] = deque([(plain, None), (opposite, None)])
-        reason = None
-        while turns:
-            search, answer = turns.popleft()
-            try:
-                request = search.send(answer)
-            except StopIteration as stop:
-                reason = stop.value
-            else:
-                turns.append((search, (yield request)))
-    return reason
+def both_ways(
+    start: Start, task: Task, rng: np.random.Generator, *, patience: Count = 20
+) -> Search:
+    """The paper's bidirectional attacker: it turns round when `patience` queries bring nothing
+    better. It starts backwards. The gain is unbroken at a turn, so the attack need not know."""
+    compass = _Compass(patience)
+
+    def ask(images: Iterable[Pixels]) -> Steps[list[Feedback]]:
+        compass.turn_if_stalled()
+        answers: list[Feedback] = yield images
+        for answer in answers:
+            if not answer.refused:
+                compass.note(task.goal.gain(answer))
+        return answers
+
+    goal = _SteeredGoal(task.goal.label, task.goal.target, compass=compass)
+    return asking_through(ask, start(replace(task, goal=goal), rng))
+
+
+class _Compass:
+    def __init__(self, patience: int) -> None:
+        self._patience = patience
+        self._sign, self._offset = -1, 0.0
+        self._best: float | None = None
+        self._stalled = 0
+
+    def read(self, gain: float) -> float:
+        return self._offset + self._sign * gain if math.isfinite(gain) else gain
+
+    def note(self, gain: float) -> None:
+        self._stalled += 1
+        if math.isfinite(gain) and (self._best is None or self.read(gain) > self.read(self._best)):
+            self._best, self._stalled = gain, 0
+
+    def turn_if_stalled(self) -> None:
+        if self._best is not None and self._stalled >= self._patience:
+            self._offset += 2 * self._sign * self._best
+            self._sign, self._stalled = -self._sign, 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class _SteeredGoal(Goal):
+    compass: _Compass
+
+    def gain(self, feedback: Feedback) -> float:
+        if feedback.refused:  # the worst answer, whichever way the search is going
+            return -math.inf
+        return self.compass.read(super().gain(feedback))
 
 
 def mirrored(answer: Feedback, interval: float) -> Feedback:
