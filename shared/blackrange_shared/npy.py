@@ -2,6 +2,7 @@
 
 import io
 import math
+import threading
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +15,8 @@ _HEADER_READERS = {
     (2, 0): npy_format.read_array_header_2_0,
 }
 _LONGEST_HEADER = 4096
+# NumPy reads a header with `ast`, which Python 3.11 cannot run in two threads at once.
+_PARSING = threading.Lock()
 
 
 @lru_cache(maxsize=512)
@@ -47,6 +50,7 @@ def decode(content: bytes) -> NDArray[Any]:
 def _parse_header(start: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     stream = io.BytesIO(start)
     try:
-        return _HEADER_READERS[npy_format.read_magic(stream)](stream)
+        with _PARSING:
+            return _HEADER_READERS[npy_format.read_magic(stream)](stream)
     except Exception as error:  # NumPy evaluates the header as Python, which fails in many ways
         raise ValueError("it has no valid .npy header") from error

@@ -1,10 +1,9 @@
 """Many clients and an attack, on two replicas, while Redis and a replica are killed in turn.
 
-The clients share no code with the attacker, and keep their own count of the answers they got.
+The clients are not the attacker's, and keep their own count of the answers they got.
 """
 
 import http.client
-import io
 import threading
 import time
 import uuid
@@ -16,9 +15,10 @@ from dataclasses import dataclass, field
 import httpx
 import numpy as np
 
+from blackrange_shared import npy
 from blackrange_shared.keys_file import read_keys
 from tests.faults.balancer import Balancer
-from tests.support.kit import as_npy, linear_logits, pictures, usage, wait_for, write_pictures
+from tests.support.kit import linear_logits, pictures, usage, wait_for, write_pictures
 from tests.support.redis_server import RedisServer
 from tests.support.runs import attack, outcomes
 from tests.support.serving import quick_victim, scraped
@@ -133,7 +133,7 @@ def _client(seed, port, secrets, record, is_over):
         while not is_over():
             key = KEYS[rng.integers(3)]
             images = rng.integers(256, size=(rng.integers(1, 9), 16, 16, 3), dtype=np.uint8)
-            request = secrets[key], uuid.uuid4().hex, as_npy(images)
+            request = secrets[key], uuid.uuid4().hex, npy.encode(images)
             if (answer := _insist(connection, request, record)) is None:
                 record.add(record.events if key == "rationed" else record.faults, "quota refusals")
                 continue
@@ -168,7 +168,7 @@ def _insist(connection, request, record):
             connection.close()
         else:
             if response.status == 200:
-                return np.load(io.BytesIO(content))
+                return npy.decode(content)
             if response.status == 429:
                 return None
             assert response.status == 503, content
