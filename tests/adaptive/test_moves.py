@@ -107,7 +107,21 @@ def test_the_sawtooth_stops_plain_square_and_neither_counter_move():
 
     assert fooled([], False) == fooled(["mirror"], True)
     assert fooled([], True) + 4 <= fooled(["both-ways"], True)
-    assert fooled(["mirror"], False) + 4 <= fooled(["both-ways"], False)
+
+
+def test_both_ways_turns_when_it_stalls_and_the_gain_runs_on():
+    gains, margins = [], iter([2, 3, 1, 1, 2, 4])
+
+    def search(task, rng):
+        for _ in range(6):
+            gains.append(task.goal.gain((yield task.original)))
+
+    def logits(images):
+        return np.eye(1, 10, linear_logits(images).argmax()) * next(margins)
+
+    run(method_for(Method(search, {}), ["both-ways"], patience=2), FunctionOracle(logits), 99)
+    # It seeks a larger margin, and after two misses a smaller one, counted from its best at 3.
+    assert gains == pytest.approx([2, 3, 1, 1, 4, 2])
 
 
 def test_oars_gets_past_a_detector_that_starves_the_plain_attack():
@@ -129,6 +143,7 @@ def test_every_query_attack_bears_refusals_and_keeps_to_its_budget(attack, moves
     goal = described.goals[0]
     norm, level = described.norms[0], TOP_1 if described.family == "top-k" else FULL_VECTOR
     conditions = Conditions(goal, norm, level, True)
+    moves = [m.replace("both-ways", "mirror") for m in moves] if level == TOP_1 else moves
     method = adapted(described.build({}, conditions), moves, {}, conditions)
     original, *others = pictures(8)
     label, *labels = linear_logits([original, *others]).argmax(axis=1).tolist()

@@ -12,11 +12,11 @@ import yaml
 
 from blackrange_attacker import BlackrangeError, Observer
 from blackrange_attacker.metrics import with_metrics
-from blackrange_attacker.victim.local import local_victim
 from tests.deploy.stack import ROOT, SERVICES, mounts
-from tests.support.kit import free_port, source
+from tests.support.kit import free_port
 from tests.support.redis_server import require_program
 from tests.support.runs import attack
+from tests.support.serving import quick_victim
 
 RULES = ROOT / "deploy/alerts.yml"
 RULE_TESTS = Path(__file__).with_name("alerts_test.yml")
@@ -108,8 +108,6 @@ class Enough(Exception):
 
 
 def test_every_dashboard_query_has_data_during_an_attack(tmp_path, images):
-    (tmp_path / "victim.toml").write_text(CONFIG)
-    options = ["--config", str(tmp_path / "victim.toml"), f"--model=linear={source('linear')}"]
     own_port = free_port()
     # The rules' metrics too, since promtool is fed by hand and would not notice a wrong name.
     names = re.findall(r"blackrange_\w+", " ".join(rule["expr"] for rule in rules()))
@@ -125,7 +123,7 @@ def test_every_dashboard_query_has_data_during_an_attack(tmp_path, images):
             if not empty:
                 raise Enough
 
-    with local_victim(tmp_path, options) as victim:
+    with quick_victim(tmp_path, CONFIG) as victim:
         targets = {"victim": httpx.URL(victim.metrics_url).netloc.decode()}
         targets["attacker"] = f"127.0.0.1:{own_port}"
         with (
