@@ -1,1 +1,1 @@
-"""`blackrange demo`: a victim of its own, real photographs, and pictures to look at."""
+"""`blackrange demo`: a victim of its own, real photographs, and a report to look at."""

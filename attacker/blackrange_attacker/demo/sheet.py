@@ -14,7 +14,8 @@ from blackrange_shared.wire import ModelDetails
 _GAP, _CAPTION, _TITLE, _LETTER_WIDTH = 12, 42, 44, 7
 
 
-def draw_sheet(folder: RunFolder, model: ModelDetails, title: str, path: Path) -> None:
+def draw_sheet(folder: RunFolder, title: str, path: Path) -> None:
+    model = ModelDetails(**dict(folder.run().victim), class_names=folder.class_names())
     results = sorted(folder.results(), key=lambda result: result.id)
     height, width = model.input_size
     size = _GAP + len(results) * (width + _GAP), _TITLE + 3 * (height + _CAPTION) + _GAP

@@ -1,78 +1,66 @@
-"""One attack under each kind of feedback, on the same photographs."""
+"""A small sweep, and its report. The audit's commands work on it as on any other sweep."""
 
 from datetime import datetime
+from importlib.resources import files
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 from rich.table import Table
 
-from blackrange_attacker.cli.progress import ProgressDisplay, plain_console
-from blackrange_attacker.cli.summary import show_median
+from blackrange_attacker.cli.progress import plain_console
+from blackrange_attacker.cli.sweep_display import SweepDisplay
 from blackrange_attacker.demo.photographs import write_photographs
 from blackrange_attacker.demo.sheet import draw_sheet
+from blackrange_attacker.report.building import Report, write_report
+from blackrange_attacker.report.tables import median_cell
 from blackrange_attacker.runs.folder import RunFolder
-from blackrange_attacker.runs.run import run_attack
-from blackrange_attacker.runs.settings import Settings
-from blackrange_attacker.victim.local import local_victim
-from blackrange_shared.errors import UsageError
-from blackrange_shared.feedback import HARD_LABEL
+from blackrange_attacker.sweeps.estimate import Estimate
+from blackrange_attacker.sweeps.sweep import run_sweep
+from blackrange_shared.errors import BlackrangeError, UsageError
 
-_VICTIM = "mobilenetv3_small_100.lamb_in1k"
-_EPS = "16/255"
-_SURROGATES = ["resnet18.a1_in1k"]
-_STOPS: list[dict[str, Any]] = [
-    {"attack": "glimpse", "feedback": "none", "surrogates": _SURROGATES, "iterations": 40},
-    {"attack": "rays", "feedback": "hard-label", "queries": 1000},
-    {"attack": "squeeze", "feedback": "top-1", "targeted": True, "queries": 3000},
-    {"attack": "square", "feedback": "full-vector", "queries": 1000},
-    {
-        "attack": "hybrid-square",
-        "feedback": "full-vector",
-        "targeted": True,
-        "surrogates": _SURROGATES,
-        "parameters": {"transfer": "glimpse"},
-        "iterations": 100,
-        "queries": 1500,
-    },
-]
+
+class _Display(SweepDisplay):
+    def planned(self, estimates: list[Estimate], left_out: list[str]) -> None:
+        self._jobs = len(estimates)
+        self._print(f"{self._jobs} runs. The first demo also downloads two small models.")
 
 
 def run_demo(out: Path | None) -> None:
     out = out or Path("runs", f"demo-{datetime.now():%Y%m%d-%H%M%S}")
     if out.exists() and any(out.iterdir()):
         raise UsageError(f"{out} is not empty. Give a new or empty folder as --out.")
-    console = plain_console()
+    (out / "runs").mkdir(parents=True)
     write_photographs(out / "photographs")
+    (out / "sweep.toml").write_bytes(files(__package__).joinpath("sweep.toml").read_bytes())
+    for outcome in run_sweep(out / "sweep.toml", out, observer=_Display(None)):
+        if outcome.error:
+            raise BlackrangeError(outcome.error)
+        settings = outcome.job.settings
+        title = f"{settings.attack}, {settings.goal}, with feedback {settings.feedback}"
+        sheet = out / f"{settings.feedback}-{settings.attack}.png"
+        draw_sheet(RunFolder(outcome.folder), title, sheet)
+    report = write_report([out], out / "report.html")
+    console = plain_console()
+    console.print(_table(report), soft_wrap=False)
+    console.print("Five photographs show how it works, and are too few to rank attacks.")
+    console.print(f"Pictures: {out / '*.png'}")
+    console.print(f"Open the report: {(out / 'report.html').resolve().as_uri()}")
+
+
+def _table(report: Report) -> Table:
+    aim = report.comparisons[0].threat.aim
     table = Table(
         *("Feedback", "Attack", "Goal", "Fooled", "Queries", "Seconds"),
         caption="Median queries and mean local seconds, per image",
-        title=f"{_VICTIM}, ε = {_EPS}",
+        title=f"{aim.victim}, {aim.bound}",
     )
-    console.print(f"Starting a victim that serves {_VICTIM}. The first start downloads it.")
-    with (
-        TemporaryDirectory() as secrets,
-        local_victim(Path(secrets), ["--model", _VICTIM]) as victim,
-    ):
-        with victim.access.connect() as connection:
-            model = victim.access.attacker(connection, HARD_LABEL, _VICTIM).details(_VICTIM)
-        for stop in _STOPS:
-            settings = Settings(model=_VICTIM, images=out / "photographs", eps=_EPS, **stop)
-            title = f"{settings.attack}, {settings.goal}, with feedback {settings.feedback}"
-            console.print(f"Running {title}")
-            name = f"{settings.feedback}-{settings.attack}"
-            with ProgressDisplay(settings, quiet=True) as display:
-                run = run_attack(settings, victim.access, out / name, display)
-            draw_sheet(RunFolder(out / name), model, title, out / f"{name}.png")
-            assert run.summary is not None
+    for comparison in report.comparisons:
+        for each in comparison.ranked:
             table.add_row(
-                str(settings.feedback),
-                settings.attack,
-                settings.goal,
-                f"{run.summary.success.successes} of {run.summary.success.of}",
-                "-" if run.summary.transfer else show_median(run, run.summary),
-                f"{run.summary.mean_local_seconds:.3f}",
+                str(each.threat.means.feedback),
+                each.label,
+                each.threat.aim.goal,
+                f"{each.endings['success']} of {each.images}",
+                median_cell(each).text,
+                f"{each.mean('seconds'):.3f}",
             )
-    console.print(table, soft_wrap=False)
-    console.print("Five photographs show how it works, and are too few to rank attacks.")
-    console.print(f"Look at the pictures: {out / '*.png'}")
+    return table

@@ -214,6 +214,6 @@ class Contender:
 
 def method_of(run: Run) -> str:
     method = "auto" if run.choice else run.attack
-    if run.learning:
+    if run.learning and run.learning.method != method:
         method += f" after {run.learning.method}"
     return f"{method} with {', '.join(run.adapt)}" if run.adapt else method
