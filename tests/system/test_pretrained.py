@@ -31,11 +31,13 @@ def test_the_demos_successes_fool_plain_timm(tmp_path):
                 normalize(to_tensor(picture), config["mean"], config["std"])[None]
             ).argmax()
 
-    folders = [RunFolder(path.parent) for path in tmp_path.glob("*/run.json")]
+    folders = [RunFolder(path.parent) for path in tmp_path.glob("runs/*/run.json")]
     kinds = {folder.run().threat_model.feedback.kind for folder in folders}
     assert kinds == {"none", "hard-label", "top-k", "full-vector"}
     for folder in folders:
-        assert folder.path.with_name(f"{folder.path.name}.png").exists()
+        run = folder.run()
+        assert (tmp_path / f"{run.threat_model.feedback}-{run.attack}.png").exists()
+    assert (tmp_path / "report.html").exists()
         successes = [result for result in folder.results() if result.status == "success"]
         assert successes
         for result in successes:
