@@ -11,7 +11,11 @@ from blackrange_attacker.attacks.protocol import Budget
 from blackrange_attacker.attacks.registry import all_attacks
 from tests.support.kit import FunctionOracle, drive, pictures, task_for
 
-QUERY_ATTACKS = {name: a for name, a in all_attacks().items() if not a.uses_surrogates}
+QUERY_ATTACKS = {
+    name: attack
+    for name, attack in all_attacks().items()
+    if attack.family not in ("transfer", "hybrid")
+}
 FORMS = [
     (name, goal, norm)
     for name, attack in QUERY_ATTACKS.items()

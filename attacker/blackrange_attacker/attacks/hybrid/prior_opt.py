@@ -61,7 +61,9 @@ def _normal(guides: Guides, member: int, change: Floats) -> Steps[Floats]:
     points = [(guides.task.original + share * change).clip(0, 255) for share in _SHARES]
     margins = yield from guides.margins(points, member)
     fooled = (point for point, margin in zip(points, margins, strict=True) if margin > 0)
-    return (yield from guides.ascent(next(fooled, points[_SHARES.index(1)]), Margin(), {member: 1}))
+    point = next(fooled, points[_SHARES.index(1)])
+    normal: Floats = yield from guides.ascent(point, Margin(), {member: 1})
+    return normal
 
 
 def _orthonormal(ray: Floats, directions: list[Floats]) -> list[Floats]:

@@ -64,7 +64,7 @@ def relay(
         return (yield from plain.search(task, rng))
 
     scout, sketch = Scout(composition, task, rng, lineup, team, suppress), Sketch(task)
-    first_check = first_check or (16 if task.goal.target is None else 64)
+    first_check = first_check or (32 if task.goal.target is None else 64)
     best = yield from _transfer(scout, sketch, first_check, transfer_iterations)
     if (footing := (yield from find_footing(sketch, scout, best.answer))) is None:
         return (yield from plain.search(replace(task, head_start=best), rng))
@@ -75,11 +75,13 @@ def _transfer(scout: Scout, sketch: Sketch, due: float, iterations: int) -> Step
     """Adds the surrogates' votes, and asks at checkpoints. Leaves `sketch` at the best of those."""
     task = sketch.task
     iterations = min(iterations, task.budget.iterations or iterations)
+    # With few queries to spend, the early checkpoints are the ones to go without.
+    due = max(due, iterations / _SPACING ** (min(task.budget.queries or 99, 99) - 1))
     best, best_score, best_votes, stalls = None, -math.inf, sketch.votes, 0
     while True:
         sketch.add((yield from scout.direction(sketch.picture(task.eps))))
         is_last = scout.iterations >= iterations or not scout.has_time(_SHARE_OF_TIME)
-        if scout.iterations < due and not is_last:
+        if scout.iterations < round(due) and not is_last:
             continue
         due *= _SPACING
         picture = task.ball.snap(sketch.picture(task.eps))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -56,7 +57,8 @@ class Scout:
     ) -> None:
         self._task, self._lineup, self._suppress = task, lineup, suppress
         scene = Scene(task, rng, lineup, team, members=team)
-        self._ascent = Ascent(composition, scene, Aim(self._objective))
+        self._glimpsing = Ascent(composition, scene, Aim(self._objective))
+        self._exact = Ascent(replace(composition, views=(), refine=()), scene, Aim(self._objective))
         self._rivals = np.zeros(task.classes, np.float32)
         self._seconds = self._step_seconds = 0.0
         self.iterations = 0
@@ -71,9 +73,10 @@ class Scout:
         """Whether another step would end within this share of the time budget."""
         return self._seconds + self._step_seconds < share * (self._task.budget.seconds or math.inf)
 
-    def direction(self, picture: Pixels) -> Steps[Floats]:
-        """One surrogate's vote on one random view. Its mean magnitude is one."""
-        direction = yield from self._ascent.direction(as_picture(picture, self._lineup.device))
+    def direction(self, picture: Pixels, *, exact: bool = False) -> Steps[Floats]:
+        """One surrogate's votes, of mean magnitude one: on a random view, unless `exact`."""
+        ascent = self._exact if exact else self._glimpsing
+        direction = yield from ascent.direction(as_picture(picture, self._lineup.device))
         seconds = yield Iterate(lambda: picture)
         self._seconds, self._step_seconds = seconds, seconds - self._seconds
         self.iterations += 1
