@@ -69,6 +69,10 @@ CASES = {
     ),
     "local-stop": ([transfer("mi-fgsm", 5, **STOPS), EQUAL_TIME[1]], EQUAL_TIME),
     "ranking-flips": (SLOW, [each | {"seconds": 30} for each in SLOW]),
+    "ranking-flips, unless queries are the slower part": (
+        SLOW,
+        [each | {"sitting": {"rate": 1}} for each in SLOW],
+    ),
     "too-easy": (
         [transfer("mi-fgsm", 40, seconds=4), transfer("glimpse", 39, seconds=4)],
         # All succeed here too, but not at the same price.
@@ -77,6 +81,10 @@ CASES = {
     "too-few-images": (
         [run("rays", [90, 80, 9, 70, 99]), run("adba", [9, 8, 10, 7, 9])],
         [run("rays", [90, 80, 9, 70, 99] * 8), run("adba", [9, 8, 10, 7, 9] * 8)],
+    ),
+    "too-few-images, for any test": (
+        [run("rays", [12] * 5), run("adba", [10] * 5)],
+        [run("rays", [12] * 7), run("adba", [10] * 7)],
     ),
     "too-few-images, in success": (
         [transfer("mi-fgsm", 20, seconds=4), transfer("glimpse", 25, seconds=4)],

@@ -148,6 +148,15 @@ def test_one_off_costs_are_apart_spread_and_repaid(tmp_path):
     assert [cell.text for cell in first.cells[1:4]] == ["4,000", "210", "40 images"]
 
 
+def test_data_is_repaid_against_the_attack_that_learns_nothing(tmp_path):
+    made_up(tmp_path / "a", "square", [110] * 20)
+    made_up(tmp_path / "b", "hybrid-square", [50] * 20, learn="synthesise")
+    made_up(tmp_path / "c", "hybrid-square", [10] * 20, learn="extract", amount=20)
+    _, with_data = build_report([tmp_path]).comparisons
+    assert len(with_data.baselines) == 2
+    assert with_data.without_data().label == "square"
+
+
 def test_success_against_the_amount_of_data_starts_at_the_baseline(tmp_path):
     made_up(tmp_path / "bare", "square", [5, NEVER, NEVER, NEVER])
     for amount, solved in ((20, 2), (2000, 4)):

@@ -41,7 +41,7 @@ def run_demo(out: Path | None) -> None:
     report = write_report([out], out / "report.html")
     console = plain_console()
     console.print(_table(report), soft_wrap=False)
-    console.print("Five photographs show how it works, and are too few to rank attacks.")
+    console.print("Five photographs show how it works. The audit says what a ranking would need.")
     console.print(f"Pictures: {out / '*.png'}")
     console.print(f"Open the report: {(out / 'report.html').resolve().as_uri()}")
 

@@ -16,7 +16,8 @@ from blackrange_attacker.report.threats import Means, Threat, threat_of
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
-    """The best attack of a threat model that gives less, held to this one's budget."""
+    """The best attack of a threat model that gives less, or its best that learns nothing, held to
+    this one's budget."""
 
     contender: Contender
     home: "Comparison"
@@ -59,17 +60,20 @@ class Comparison:
     def against_leader(self, other: Contender) -> Pair | None:
         return self._by_couple.get((self.ranked[0], other)) if self.ranked else None
 
-    def without_data(self) -> Contender | None:
-        """What learning has to beat: the best attack here that learns nothing, or else in the
-        same threat model less the data."""
+    @property
+    def less_the_data(self) -> list[Contender]:
+        """The baselines from the same threat model with no data."""
         means = self.threat.means
-        beside = [
+        return [
             baseline.contender
             for baseline in self.baselines
             if (theirs := baseline.home.threat.means).data is None
             and (theirs.feedback, theirs.surrogates) == (means.feedback, means.surrogates)
         ]
-        return next((each for each in self.ranked + beside if not each.run.learning), None)
+
+    def without_data(self) -> Contender | None:
+        """What learning has to beat: the best attack that learns nothing, here or with no data."""
+        return next((c for c in self.ranked + self.less_the_data if not c.run.learning), None)
 
 
 def compare(sources: Sequence[Source]) -> list[Comparison]:
@@ -81,7 +85,9 @@ def compare(sources: Sequence[Source]) -> list[Comparison]:
         fitting = [each for each in with_queries if replace(each, queries=None) == threat]
         for home in fitting if fitting and source.run.family == "transfer" else [threat]:
             grouped[home].append(source)
-    threats = sorted(grouped, key=lambda t: (t.aim, t.means.order, t.queries or 0, t.seconds or 0))
+    threats = sorted(
+        grouped, key=lambda t: (t.aim.order, t.means.order, t.queries or 0, t.seconds or 0)
+    )
     comparisons = [
         _ranked(number, threat, pool(threat, grouped[threat]))
         for number, threat in enumerate(threats, 1)
@@ -123,7 +129,9 @@ def _add_baselines(comparison: Comparison, comparisons: Sequence[Comparison]) ->
             if (home.threat.queries, home.threat.seconds) != (threat.queries, threat.seconds):
                 rivals = [each.cut_to(threat.queries, threat.seconds) for each in rivals]
                 rivals.sort(key=lambda each: (-each.success.value, each.mean_queries.value))
-            comparison.baselines.append(Baseline(rivals[0], home))
+            plain = [each for each in rivals if not each.run.learning]
+            for best in dict.fromkeys(rivals[:1] + (plain[:1] if bare else [])):
+                comparison.baselines.append(Baseline(best, home))
             # The two leaders were picked by their results, so all pairs are corrected for.
             comparison.baseline_pairs += compare_all(product(comparison.ranked, rivals))
     comparison.baselines.sort(key=lambda baseline: -baseline.home.number)
@@ -140,10 +148,10 @@ def _has_room(baseline: Comparison, threat: Threat) -> bool:
             return leader.mean("seconds") <= threat.seconds
         return True
     return all(
-        (mine or math.inf) >= (theirs or math.inf) or not leader.endings[ending]
-        for mine, theirs, ending in (
-            (own.queries, threat.queries, "out of queries"),
-            (own.seconds, threat.seconds, "out of time"),
+        (mine or math.inf) >= (theirs or math.inf) or not stopped
+        for mine, theirs, stopped in (
+            (own.queries, threat.queries, leader.endings["out of queries"]),
+            (own.seconds, threat.seconds, leader.endings["out of time"]),
         )
     )
 

@@ -140,7 +140,7 @@ class Contender:
 
     @cached_property
     def weights(self) -> Floats:
-        return 1 / np.bincount(self.image_of)[self.image_of].astype(float)
+        return np.asarray(1 / np.bincount(self.image_of)[self.image_of], float)
 
     def by_image(self, values: NDArray[Any]) -> Floats:
         """Each image's mean over its trials. `values` has a row for each trial."""

@@ -12,7 +12,7 @@ from blackrange_attacker.report.contenders import Contender
 from blackrange_attacker.report.intervals import Floats, share_band
 
 MOST_LINES = 7
-_MOST_BASELINES = 2
+MOST_BASELINES = 3
 _STEPS = 80
 
 
@@ -54,7 +54,7 @@ def styles(comparison: Comparison) -> dict[Contender, Style]:
     """For those that are drawn. Numbered by their names, so that colours seldom change."""
     drawn = comparison.ranked[:MOST_LINES]
     labels = sorted(contender.label for contender in drawn)
-    beside = comparison.baselines[:_MOST_BASELINES] if drawn else []
+    beside = comparison.baselines[:MOST_BASELINES] if drawn else []
     return {each: Style(labels.index(each.label)) for each in drawn} | {
         baseline.contender: Style(number, True) for number, baseline in enumerate(beside)
     }
@@ -156,11 +156,11 @@ def _grid(contenders: Sequence[Contender], cost: str, budget: float | None) -> F
     found = np.concatenate([each.column(f"{cost}_to_success") for each in contenders])
     found = found[np.isfinite(found) & (found > 0)]
     most = budget or max(*(each.column(cost).max() for each in contenders), 1e-3)
-    least = 1 if cost == "queries" else min(found.min(initial=most), most / 10)
+    least = 1 if cost == "queries" else min(0.7 * found.min(initial=most), most / 10)
     return _with_steps(least, max(most, 2 * least), found[found <= most], most)
 
 
 def _with_steps(least: float, most: float, steps: Floats, limit: float) -> Floats:
     """With few images, each step is drawn where it is."""
-    exact = steps if len(steps) <= 4 * _STEPS else []
+    exact = steps if len(steps) <= 4 * _STEPS else steps[:0]
     return np.union1d(np.geomspace(least, most, _STEPS), [*exact, limit])

@@ -25,10 +25,10 @@ _DASHES = (
     (8, 1.6),
     (3, 1.2, 1, 1.2, 1, 1.2),
 )
-_GREYS = (("#767676", (3, 2.5)), ("#767676", (1, 2)))
+_GREYS = (("#767676", (3, 2.5)), ("#767676", (1, 2)), ("#767676", (7, 2, 1, 2)))
 _MARKERS = "osD^vPX"
 _SETTINGS = {
-    "font.size": 9.5,
+    "font.size": 10.5,
     "text.parse_math": False,  # names stay text
     "svg.fonttype": "none",
     "svg.hashsalt": "blackrange",
@@ -41,6 +41,8 @@ _SETTINGS = {
     "xtick.color": "#555b66",
     "ytick.color": "#555b66",
     "ytick.major.size": 0,
+    "legend.frameon": False,
+    "legend.handlelength": 3.2,
     "grid.color": "#e4e6ea",
 }
 
@@ -64,13 +66,12 @@ def draw(chart: Chart, form: Literal["svg", "pdf"], *, alone: bool) -> bytes:
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(4, 2.75))
-        axes = figure.add_axes((0.155, 0.175, 0.8, 0.795))
+        axes = figure.add_axes((0.17, 0.185, 0.785, 0.785))
         handles = [_plot(axes, line) for line in chart.lines]
         _label(axes, chart)
         if alone:
             labels = [line.label for line in chart.lines]
-            place = {"loc": "upper left", "bbox_to_anchor": (0, -0.2)}
-            axes.legend(handles, labels, frameon=False, handlelength=3.2, **place)
+            axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(0, -0.22))
         undated = {"Date" if form == "svg" else "CreationDate": None, "Creator": None}
         figure.savefig(
             stream, format=form, metadata=undated, bbox_inches="tight" if alone else None
@@ -125,6 +126,6 @@ def _label(axes: Axes, chart: Chart) -> None:
     axes.set_axisbelow(True)
     # Fixed places save measuring every tick.
     axes.set_xlabel(chart.axis)
-    axes.xaxis.set_label_coords(0.5, -0.135)
+    axes.xaxis.set_label_coords(0.5, -0.15)
     axes.set_ylabel("Mean queries" if chart.budget else "Success (%)")
-    axes.yaxis.set_label_coords(-0.14 if chart.budget else -0.115, 0.5)
+    axes.yaxis.set_label_coords(-0.165 if chart.budget else -0.125, 0.5)

@@ -17,15 +17,19 @@ def notes_on(comparison: Comparison) -> Iterator[str]:
     for each in contenders:
         if each.run.choice:
             yield f"auto chose {each.run.attack}: {each.run.choice}."
-        if each.run.adapt:
+        if each.run.adapt and each.run.defences:
             yield f"{each.label} knows of the defence. Its counter-moves: {listed(each.run.adapt)}."
+    if defences := comparison.threat.aim.victim.defences:
+        yield f"The victim is defended by {listed(defences, len(defences))}."
+        if not any(each.run.adapt for each in contenders):
+            yield "No attack here adapts to that, so the defence may look better than it is."
     if dependent := [each.label for each in contenders if each.run.order_dependent]:
         yield (
             f"With {listed(dependent)}, an image's result depends on those before it. Intervals "
             "and tests take images as independent, so they hold for this order only."
         )
-    if len({each.images for each in comparison.ranked}) > 1:
-        yield "The rows have different numbers of images. Tests use those that a pair shares."
+    if len({frozenset((o.image, o.target) for o in c.outcomes) for c in comparison.ranked}) > 1:
+        yield "The rows differ in their images or targets. Tests use those that a pair shares."
     skipped = max(source.skipped for source in sources)
     unreadable = max(source.unreadable for source in sources)
     if skipped or unreadable:

@@ -59,7 +59,7 @@ def _compare(first: Contender, second: Contender) -> Pair | None:
     def advantage(own: Floats, other: Floats) -> Floats:
         """An image's seeds vote, so that it still counts once. The smaller cost wins."""
         votes = (own[mine] < other[theirs]).astype(float) - (own[mine] > other[theirs])
-        return np.bincount(images, votes)[trials > 0] / trials[trials > 0].astype(float)
+        return np.asarray(np.bincount(images, votes)[trials > 0] / trials[trials > 0], float)
 
     gains = advantage(np.isinf(first.queries) * 1.0, np.isinf(second.queries) * 1.0)
     transfers = first.is_transfer or second.is_transfer

@@ -30,6 +30,10 @@ class SignTest:
         """1 if the first is significantly better, -1 if the second is, else 0."""
         return int(np.sign(self.wins - self.losses)) if self.adjusted < ALPHA else 0
 
+    def could_tell(self, images: int) -> bool:
+        """Whether winning on every image would be enough."""
+        return 2 * 0.5**images * self.family < ALPHA
+
     def flipped(self) -> "SignTest":
         return SignTest(self.losses, self.wins, self.p, self.adjusted, self.family)
 

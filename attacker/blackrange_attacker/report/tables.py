@@ -103,7 +103,8 @@ def median_cell(contender: Contender) -> Cell:
         known = intervals.median(spent, contender.weights).value
         return Cell(f"> {number(math.floor(known))}", "under half succeed")
     if math.isinf(median.high):
-        return Cell(number(median.value), f"{number(median.low)} or more" if median.low else "")
+        least = f"{number(median.low)} or more" if median.low else "too few for a range"
+        return Cell(number(median.value), least)
     return Cell(number(median.value), whole_range(median))
 
 

@@ -33,7 +33,7 @@ class Victim:
         return f"{self.name} behind {wording.listed(names)}" if names else self.name
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Aim:
     """What the attacker wants. Figures for two aims say nothing about each other."""
 
@@ -42,6 +42,11 @@ class Aim:
     norm: Norm
     eps: float
     pixels: str
+
+    @property
+    def order(self) -> tuple[Victim, bool, str, str, float]:
+        """For each victim, from easy to hard."""
+        return self.victim, self.goal == "targeted", self.norm, self.pixels, -self.eps
 
     @property
     def bound(self) -> str:
@@ -84,7 +89,7 @@ class Means:
         return self.data.images if self.data else 0
 
     @property
-    def order(self) -> tuple[object, ...]:
+    def order(self) -> tuple[int, int, int, tuple[int, int]]:
         """Roughly, from least to most."""
         overlap = list(OVERLAPS).index(self.quality)
         return overlap, len(self.surrogates), self.images, self.feedback.richness

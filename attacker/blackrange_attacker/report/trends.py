@@ -8,7 +8,14 @@ import numpy as np
 
 from blackrange_attacker.report.comparisons import Comparison
 from blackrange_attacker.report.contenders import Contender
-from blackrange_attacker.report.curves import MOST_LINES, Chart, Line, Style, eps_scale
+from blackrange_attacker.report.curves import (
+    MOST_BASELINES,
+    MOST_LINES,
+    Chart,
+    Line,
+    Style,
+    eps_scale,
+)
 from blackrange_attacker.report.threats import OVERLAPS, Threat, describe_feedback
 from blackrange_attacker.report.wording import listed, number
 
@@ -37,10 +44,12 @@ def data_trends(comparisons: Sequence[Comparison]) -> Iterator[Trend]:
             continue
         series = _series(learners, lambda each: each.threat.means.images)
         ticks: dict[float, str] = {amount: number(amount) for amount in amounts}
-        if baseline := next(filter(None, (each.without_data() for each in members)), None):
-            none = amounts[0] / max(amounts[-1] / amounts[0], 16) ** 0.25
+        none = amounts[0] / max(amounts[-1] / amounts[0], 16) ** 0.25
+        found = [*(each.without_data() for each in members), *members[0].less_the_data]
+        baselines = list({each.label: each for each in found if each}.values())
+        for place, baseline in enumerate(baselines[:MOST_BASELINES]):
             flat = dict.fromkeys([none, amounts[-1]], baseline)
-            series.append((f"{baseline.label}, no data", Style(0, True), flat))
+            series.append((f"{baseline.label}, no data", Style(place, True), flat))
             ticks[none] = "none"
         title = f"{OVERLAPS[threat.means.quality]}, {describe_feedback(threat.means.feedback)}"
         chart = Chart(f"data-{members[0].name.lower()}", "Images that the attacker has", [], ticks)

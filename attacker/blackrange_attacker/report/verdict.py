@@ -47,7 +47,7 @@ def verdict_on(comparisons: Sequence[Comparison]) -> Verdict:
         f"In {many} {len(done)} threat models, an attack succeeds on at least half the images."
     )
     if len(done) < len(comparisons):
-        overall += f" {len(comparisons) - len(done)} more have no finished run."
+        overall += f" In {len(comparisons) - len(done)} more, no run has finished."
     picks: dict[Comparison, str] = {}
     if fallen:
         poorest = min(fallen, key=lambda each: (each.threat.means.order, _ease(each)))
@@ -105,8 +105,8 @@ def _count(leader: Contender) -> str:
     if len(leader.outcomes) == leader.images:
         text = f"{leader.endings['success']:,} of {counted(leader.images, 'image')}"
     else:
-        seeds = counted(len(leader.seeds), "seed")
-        text = f"{percent(success.value)} of {counted(leader.images, 'image')} over {seeds}"
+        trials = counted(len(leader.outcomes), "trial")
+        text = f"{percent(success.value)} of {counted(leader.images, 'image')}, in {trials}"
     limits = percent_range(success)
     if not leader.is_transfer and math.isfinite(leader.median_queries.high):
         limits += f", and {whole_range(leader.median_queries)} queries"

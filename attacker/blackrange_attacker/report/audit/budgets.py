@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from blackrange_attacker.report.audit.flags import Flag, Rule
-from blackrange_attacker.report.audit.mending import again
+from blackrange_attacker.report.audit.mending import Rerun, again
 from blackrange_attacker.report.comparisons import Comparison
 from blackrange_attacker.report.contenders import Contender
 from blackrange_attacker.report.significance import sign_test
@@ -14,8 +14,10 @@ from blackrange_attacker.report.wording import counted, duration, listed, number
 
 # Ratios of local seconds. Under the least gap, a clock's noise may be all there is.
 _UNEQUAL, _MUCH_SLOWER, _LEAST_GAP_SECONDS = 1.5, 2, 0.02
-# What the second half of a budget has to add, as a share and in images.
-_RISE, _RISE_IMAGES = 0.1, 3
+# What the second half of a budget has to add: in success, in images, and as a part of the whole.
+_RISE, _RISE_IMAGES, _RISE_PART = 0.05, 3, 0.2
+# Queries a second, where the key has no limit.
+_FAST_VICTIM = 1000
 _LOCAL_SUCCESS = "local-success"
 
 
@@ -56,8 +58,8 @@ def still_rising(here: Comparison, everything: Sequence[Comparison]) -> Iterator
         return
     larger = {limit for _, limit in rising.values()}
 
-    def longer(contender: Contender) -> str:
-        budget = vars(contender.run.threat_model.budget) | {"queries": here.threat.queries}
+    def longer(contender: Contender) -> Rerun:
+        budget = vars(contender.run.threat_model.budget)
         return again(contender, **{name: 4 * budget[name] for name in larger if budget[name]})
 
     yield Flag(
@@ -97,8 +99,10 @@ def ranking_flips(here: Comparison, everything: Sequence[Comparison]) -> Iterato
         assert pair.queries is not None
         assert pair.seconds is not None
         frugal, quick = pair.first.mean("seconds"), pair.second.mean("seconds")
-        if frugal < _MUCH_SLOWER * quick or frugal - quick < _LEAST_GAP_SECONDS:
-            continue
+        saved = pair.second.mean("queries") - pair.first.mean("queries")
+        worth = max(saved / (pair.first.rate_limit or _FAST_VICTIM), _LEAST_GAP_SECONDS)
+        if frugal < _MUCH_SLOWER * quick or frugal - quick < worth:
+            continue  # the queries that it saves would take longer than its computing
         if here.threat.seconds or _met_at_equal_time((pair.first, pair.second), everything):
             continue
         seconds = float(f"{(frugal * quick) ** 0.5:.2g}")
@@ -157,7 +161,10 @@ def _rise(contender: Contender) -> tuple[float, str] | None:
     else:
         return None
     gain = end - float(half.mean()) + 1e-9
-    return (float(half.mean()), limit) if gain >= max(_RISE, _RISE_IMAGES / len(half)) else None
+    # A query budget is the threat model's own. A transfer attack's is arbitrary, so less counts.
+    part = _RISE_PART / 2 if contender.is_transfer else _RISE_PART
+    is_rising = gain >= max(_RISE, _RISE_IMAGES / len(half), part * end)
+    return (float(half.mean()), limit) if is_rising else None
 
 
 def _also_ran_longer(contender: Contender, everything: Sequence[Comparison]) -> bool:

@@ -93,8 +93,8 @@ def incomplete(here: Comparison, everything: Sequence[Comparison]) -> Iterator[F
             if not source.run.finished and source.run.seed not in seeds_done:
                 yield Flag(
                     here,
-                    f"{source.path} stopped after {counted(len(source.outcomes), 'image')}. Those "
-                    "that finish first are the easy ones, so it is in no ranking or test.",
+                    f"{source.path} is unfinished, at {counted(len(source.outcomes), 'image')}. "
+                    "The easy ones finish first, so it is in no ranking or test.",
                     "Resume it.",
                     [Rerun(source, None)],
                 )
@@ -134,7 +134,10 @@ def _unproven_gap(pair: Pair) -> tuple[str, SignTest] | None:
         rates = (percent(each.success.value) for each in (first, second))
         return f"with {' against '.join(rates)} success", pair.success
     fewer, more = first.median_queries.value, second.median_queries.value
-    if pair.queries and _RATIO * fewer <= more < float("inf") and more - fewer >= _LEAST_QUERIES:
+    if not pair.queries or not fewer < more < float("inf"):
+        return None
+    is_large = more >= max(_RATIO * fewer, fewer + _LEAST_QUERIES)
+    if is_large or not pair.queries.could_tell(pair.images):
         return f"with a median of {number(fewer)} queries against {number(more)}", pair.queries
     return None
 

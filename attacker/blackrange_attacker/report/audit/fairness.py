@@ -12,7 +12,7 @@ from blackrange_attacker.report.contenders import Contender
 from blackrange_attacker.report.threats import OVERLAPS, Threat
 from blackrange_attacker.report.wording import counted, listed
 from blackrange_shared.errors import UsageError
-from blackrange_shared.feedback import HARD_LABEL, NONE, Level
+from blackrange_shared.feedback import FULL_VECTOR, HARD_LABEL, NONE, Level
 
 _LEAST_SHARED = 0.8
 _WITHOUT_A_MODEL = "pattern"
@@ -29,11 +29,13 @@ def across_threat_models(here: Comparison, everything: Sequence[Comparison]) -> 
         return
     there = min(strangers, key=lambda each: len(_differences(here.threat, each.threat)))
     other = there.ranked[0]
-    if _fits(other.run.attack, here.threat):
-        rival, parameters = other.run.attack, other.run.settings.get("parameters", {})
-    else:
-        rival, parameters = _a_rival(alone), {}
-    own = {name: value for name, value in parameters.items() if not name.startswith("learn.")}
+    names = [other.run.attack, *_usual_rivals(here.threat)]
+    if not (rival := next((n for n in names if n != alone.run.attack and _fits(n, alone)), None)):
+        return
+    given = other.run.settings.get("parameters", {}) if rival == other.run.attack else {}
+    own = {
+        name: value for name, value in given.items() if not name.startswith(("learn.", "adapt."))
+    }
     yield Flag(
         here,
         f"{alone.label} has no rival here, and {other.label} ran only in {there.name}. "
@@ -57,14 +59,14 @@ def missing_baseline(here: Comparison, everything: Sequence[Comparison]) -> Iter
             return
         choice = _plain(here.threat, means.feedback)
         lacking = f"without the {listed(means.extras)}"
-        bare = {"surrogates": [], "learn": None} | ({} if means.data else {"data_quality": None})
+        bare = dict.fromkeys(["surrogates", *([] if means.data else ["data_quality"])])
         rerun = instead(leader, choice.attack, parameters=choice.parameters, **bare)
     elif any(each.feedback_used.richness < means.feedback.richness for each in at_hand):
         return
     else:
         choice = _plain(here.threat, HARD_LABEL)
         lacking = "on the labels alone"
-        rerun = instead(leader, choice.attack, parameters=choice.parameters, learn=None)
+        rerun = instead(leader, choice.attack, parameters=choice.parameters)
     starts = " It starts from an image of each target class; --starts adds more."
     yield Flag(
         here,
@@ -146,31 +148,35 @@ def _differences(one: Threat, other: Threat) -> list[str]:
     return [f"{name}: {mine[name]}, against {theirs[name]}" for name in names]
 
 
-def _fits(name: str, threat: Threat) -> bool:
+def _fits(name: str, rival: Contender) -> bool:
+    """Whether the attack would stand in `rival`'s threat model, given what that was given."""
     try:
         attack = find_attack(name)
     except UsageError:  # somebody else's plug-in
         return False
+    threat, run = rival.threat, rival.run
+    if attack.uses_surrogates:
+        has_means = bool(threat.means.surrogates or run.learning) and name != "generator"
+    else:
+        has_means = not threat.means.surrogates
     return (
-        attack.suits(threat.aim.goal, threat.aim.norm, threat.means.feedback)
-        and attack.uses_surrogates == bool(threat.means.surrogates)
+        has_means
+        and attack.suits(threat.aim.goal, threat.aim.norm, threat.means.feedback)
         and (attack.family == "transfer") != threat.asks
     )
 
 
-def _a_rival(alone: Contender) -> str:
-    threat = alone.threat
-    if threat.means.surrogates and threat.asks:
-        names = [_plain_hybrid(threat), "relay"]
-    elif threat.asks:
-        names = [_plain(threat, threat.means.feedback).attack, "signflip", "hopskipjump"]
-    else:
-        names = ["glimpse", "mi-fgsm"]
-    return next(name for name in names if name != alone.run.attack)
+def _usual_rivals(threat: Threat) -> list[str]:
+    if not threat.asks:
+        return ["glimpse", "mi-fgsm", _WITHOUT_A_MODEL]
+    plain = _plain(threat, threat.means.feedback).attack
+    return [_plain_hybrid(threat), "relay", plain, "hopskipjump", "signflip", "cgba"]
 
 
 def _plain(threat: Threat, feedback: Level) -> Choice:
-    """The best attack that has neither surrogates nor data."""
+    """A strong attack that has neither surrogates nor data."""
+    if feedback == FULL_VECTOR:  # it needs no image of the target class
+        return Choice("square")
     if feedback == NONE:
         return Choice(_WITHOUT_A_MODEL)
     budget = Budget(threat.queries, threat.seconds)
@@ -178,9 +184,8 @@ def _plain(threat: Threat, feedback: Level) -> Choice:
 
 
 def _plain_hybrid(threat: Threat) -> str:
-    if _fits("hybrid-square", threat):
-        return "hybrid-square"
-    return f"mi-fgsm+{_plain(threat, threat.means.feedback).attack}"
+    attack = _plain(threat, threat.means.feedback).attack
+    return "hybrid-square" if attack == "square" else f"mi-fgsm+{attack}"
 
 
 def _is_plain_hybrid(attack: str) -> bool:

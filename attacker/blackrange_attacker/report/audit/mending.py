@@ -11,6 +11,7 @@ from typing import Any
 
 import xxhash
 
+from blackrange_attacker.attacks.registry import find_attack
 from blackrange_attacker.report.contenders import Contender
 from blackrange_attacker.report.loading import Source
 from blackrange_attacker.report.pooling import AGAIN
@@ -38,12 +39,12 @@ def again(contender: Contender, **changes: Any) -> Rerun:
 
 def instead(contender: Contender, attack: str, **changes: Any) -> Rerun:
     """Another attack, with all that `contender` was given and learnt."""
-    threat = contender.threat
-    learning = {
-        name: value
-        for name, value in contender.run.settings.get("parameters", {}).items()
-        if name.startswith("learn.") and "learn" not in changes
-    }
+    threat, settings = contender.threat, contender.run.settings
+    learning = {k: v for k, v in settings.get("parameters", {}).items() if k.startswith("learn.")}
+    if not find_attack(attack).uses_surrogates:
+        learning, changes = {}, changes | {"learn": None}
+    elif settings.get("learn") == "generator":  # which serves one attack only
+        learning, changes = {}, changes | {"learn": None if threat.means.surrogates else "train"}
     own = dict.fromkeys(["name", "iterations", "checkpoints", "adapt", "past_eps", "also_score"])
     given = {"queries": threat.queries, "seconds": threat.seconds}
     if not threat.asks:
