@@ -9,7 +9,6 @@ import numpy as np
 
 from blackrange_attacker.attacks.hybrid.guides import meet_guides, one_level, stride
 from blackrange_attacker.attacks.parts.ascent import Walker
-from blackrange_attacker.attacks.parts.estimators import finite_gains
 from blackrange_attacker.attacks.parts.parameters import Count, Size
 from blackrange_attacker.attacks.parts.probes import Noise
 from blackrange_attacker.attacks.parts.rounding import Floats, probe_size
@@ -98,8 +97,10 @@ class _Place:
 
     def rises(self, directions: Sequence[Floats]) -> Steps[Floats]:
         answers = yield (self.position + np.float32(self.sigma) * each for each in directions)
-        gains = finite_gains(self.task.goal, [self.answer, *answers])
-        return np.asarray(gains[1:] - gains[0])
+        gain = self.task.goal.gain
+        rises = np.array([gain(answer) - gain(self.answer) for answer in answers], np.float32)
+        # Under top-k, a probe that pushes the true class out of sight has no finite gain.
+        return np.nan_to_num(rises, posinf=1, neginf=-1)
 
     def gradient(self, directions: Sequence[Floats]) -> Steps[Floats]:
         total = np.zeros_like(self.position)
