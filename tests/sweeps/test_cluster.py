@@ -4,15 +4,15 @@ import os
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 import pytest
 from distributed import Client
 
-from blackrange_attacker import BlackrangeError, run_sweep
+from blackrange_attacker import BlackrangeError, Observer, SweepObserver, run_sweep
 from blackrange_attacker.sweeps import cluster as cluster_module
 from tests.support import models
-from tests.support.kit import command, free_port, usage, wait_for
+from tests.support.kit import command, free_port, source, usage, wait_for
 from tests.support.runs import outcomes
 
 
@@ -70,6 +70,28 @@ def test_results_equal_the_serial_ones_with_no_shared_files(
         assert here.run.threat_model == there.run.threat_model
         assert there.run.settings["images"] == str(inputs / "photos")
         assert [sitting.contended for sitting in there.run.sittings] == [True]
+
+
+def test_a_stopped_run_resumes_there_and_a_bad_job_stops_no_other(cluster, write_sweep, tmp_path):
+    class Interrupting(SweepObserver, Observer):
+        def following(self, job):
+            return nullcontext(self)
+
+        def finished(self, result):
+            raise KeyboardInterrupt
+
+    runs = """[[runs]]
+    attack = 'hybrid-square'
+    surrogates = ['SURROGATE']
+    precision = 'float32'
+    """
+    good = runs.replace("SURROGATE", source("cousin"))
+    path = write_sweep(good + runs.replace("SURROGATE", "file:absent.py:f"))
+    with pytest.raises(KeyboardInterrupt):
+        run_sweep(path, tmp_path / "out", observer=Interrupting())
+    resumed, bad = run_sweep(path, tmp_path / "out", scheduler=cluster[0].scheduler.address)
+    assert "absent.py" in bad.error
+    assert (len(resumed.run.sittings), len(resumed.results())) == (2, 12)
 
 
 def test_a_killed_worker_costs_no_result(cluster, write_sweep, victim, tmp_path):

@@ -112,7 +112,7 @@ def test_the_estimate_is_images_times_budget(write_sweep, tmp_path):
     seconds = 1.5
     count = 4
     """
-    estimates = estimate(jobs_of(write_sweep(runs)), tmp_path / "out/runs", None)
+    estimates = estimate(jobs_of(path := write_sweep(runs)), read_sweep(path), tmp_path / "out")
     assert [(each.queries, each.local_seconds) for each in estimates] == [(600, None), (0, 6)]
 
 
@@ -123,3 +123,18 @@ def test_a_dry_run_sends_and_writes_nothing(write_sweep, victim, images, tmp_pat
     assert "At most 240 queries" in done.stdout
     assert not (tmp_path / "out").exists()
     assert usage(victim, "referee") == before
+
+
+def test_a_dry_run_on_an_api_gives_its_time_and_price(images, tmp_path):
+    (tmp_path / "api.toml").write_text(
+        "preset = 'label-score'\nurl = 'http://127.0.0.1:9/'\nfeedback = 'top-1'\nclasses = 10\n"
+        "input_size = [16, 16]\nmax_queries = 1000\nrate = 2\nprice = 0.01\n"
+    )
+    (tmp_path / "sweep.toml").write_text(
+        "server.api = 'api.toml'\n[[runs]]\nattack = 'square'\nfeedback = 'top-1'\n"
+        f"model = 'api'\nimages = '{images}'\neps = '8/255'\nqueries = 94\n"
+    )
+    shown = blackrange("sweep", "sweep.toml", "--out=out", "--dry-run", cwd=tmp_path).stdout
+    assert "At most 1,200 queries: 10 min at the rate limit." in shown
+    assert "that is 12." in shown
+    assert "max_queries, 1,000," in shown

@@ -124,6 +124,55 @@ def test_a_changed_copy_of_a_run_keeps_its_targets(write_sweep, tmp_path):
     assert targets[0] == targets[1]
 
 
-def test_a_folder_of_other_files_is_left_alone(write_sweep, tmp_path):
-    with pytest.raises(UsageError, match="holds other files"):
+def test_a_real_victims_folder_is_left_alone(write_sweep, tmp_path):
+    for name in ("runs/mine", "server"):
+        (tmp_path / name).mkdir(parents=True)
+    with pytest.raises(UsageError, match="is not a sweep's"):
         run_sweep(write_sweep("[[runs]]\nattack = 'square'"), tmp_path)
+
+
+def test_a_finished_sweep_can_grow(write_sweep, tmp_path):
+    first = "[[runs]]\nattack = 'square'\ncount = 3\n"
+    (before,) = run_sweep(write_sweep(first), tmp_path / "out")
+    more = "[[runs]]\nattack = 'signflip'\ncount = 6\ntargeted = true\n"
+    after, added = run_sweep(write_sweep(first + more), tmp_path / "out")
+    assert (after.error, added.error) == (None, None)
+    assert after.run.sittings == before.run.sittings
+
+
+def test_a_damaged_run_stops_no_other(write_sweep, tmp_path):
+    path = write_sweep("[[runs]]\nattack = ['square', 'nes']\ncount = 1")
+    (first,) = run_sweep(path, tmp_path / "out", only=["square"])
+    (first.folder / "run.json").write_text("{")
+    damaged, other = run_sweep(path, tmp_path / "out")
+    assert "is damaged" in damaged.error
+    assert other.error is None
+
+
+def test_defended_keys_give_every_run_the_same_start(images, tmp_path):
+    runs = """model = 'linear'
+    [server.keys]
+    noisy = { feedback = 'top-1', defences = [{ name = 'noise', sigma = 0.3 }] }
+    guarded = { feedback = 'top-1', defences = [{ name = 'blacklight', action = 'refuse' }] }
+    [[runs]]
+    attack = 'square'
+    feedback = 'top-1'
+    queries = 3
+    key = 'noisy'
+    seed = [0, 1, 2]
+    [[runs]]
+    attack = 'square'
+    feedback = 'top-1'
+    queries = [1, 2]
+    key = 'guarded'
+    """
+    path = own_victim_sweep(tmp_path / "sweep.toml", images, runs)
+    with pytest.raises(UsageError, match="meet one detector"):
+        run_sweep(path, tmp_path / "out", scheduler="tcp://127.0.0.1:9")
+    ended = run_sweep(path, tmp_path / "out")
+    attacked = [[each.id for each in outcome.results()] for outcome in ended]
+    assert attacked == [attacked[0]] * 5
+    assert 0 < len(attacked[0]) < 12
+    # Both runs start with the same picture, which the detector must have forgotten.
+    assert [each.refused for each in ended[3].results()] == [0] * len(attacked[0])
+    assert all(each.refused < each.queries for each in ended[4].results())

@@ -60,6 +60,7 @@ def test_a_plan_does_not_excuse_a_victim_that_is_wrong(victim, images, tmp_path)
     plan = (tmp_path / "first/plan.jsonl").read_text()
     right = linear_logits(pictures(1)).argmax()
     wrong = plan.replace(f'"label":{right}', f'"label":{(right + 1) % 10}', 1)
+    wrong = wrong.replace('"right_on":["', '"right_on":["another victim ')
     (tmp_path / "plan.jsonl").write_text(wrong)
     attack(victim, images, tmp_path / "second", plan=tmp_path / "plan.jsonl")
     assert results(tmp_path / "second")["000"].status == "skipped"

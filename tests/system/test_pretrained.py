@@ -34,10 +34,10 @@ def test_the_demos_successes_fool_plain_timm(tmp_path):
     folders = [RunFolder(path.parent) for path in tmp_path.glob("runs/*/run.json")]
     kinds = {folder.run().threat_model.feedback.kind for folder in folders}
     assert kinds == {"none", "hard-label", "top-k", "full-vector"}
+    assert (tmp_path / "report.html").exists()
     for folder in folders:
         run = folder.run()
         assert (tmp_path / f"{run.threat_model.feedback}-{run.attack}.png").exists()
-    assert (tmp_path / "report.html").exists()
         successes = [result for result in folder.results() if result.status == "success"]
         assert successes
         for result in successes:

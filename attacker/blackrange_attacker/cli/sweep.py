@@ -59,7 +59,7 @@ def sweep(
     display.point_to_report(out)
     if failed := sum(outcome.error is not None for outcome in outcomes):
         raise BlackrangeError(
-            f"{failed} of {len(outcomes)} runs failed. The same command tries them again."
+            f"{failed} of {len(outcomes)} runs failed. The same command resumes those that stopped."
         )
 
 

@@ -1,5 +1,6 @@
 """What a sweep shows: its plan and cost, and then a line for each run."""
 
+import math
 import shlex
 from pathlib import Path
 
@@ -67,8 +68,17 @@ def _cost(estimates: list[Estimate]) -> list[str]:
     to_do = [each for each in estimates if not each.finished]
     lines = [f"{len(to_do)} of {len(estimates)} runs are to do."]
     if queries := sum(each.queries or 0 for each in to_do):
-        times = (f"{_duration(queries / rate)} at {rate:,} a second" for rate in _USUAL_RATES)
+        limited = sum((each.queries or 0) / (each.tariff.rate or math.inf) for each in to_do)
+        times = [f"{_duration(queries / rate)} at {rate:,} a second" for rate in _USUAL_RATES]
+        if all(each.tariff.rate for each in to_do if each.queries):
+            times = []
+        if limited:
+            times.append(f"{_duration(limited)} at the rate limit")
         lines.append(f"  At most {queries:,} queries: {', '.join(times)}.")
+    if price := sum((each.queries or 0) * (each.tariff.price or 0) for each in to_do):
+        lines.append(f"  At the API's price, that is {price:,.6g}.")
+    if to_do and (cap := to_do[0].tariff.cap) and queries > cap:
+        lines.append(f"  The API's max_queries, {cap:,}, may stop it sooner.")
     if seconds := sum(each.local_seconds or 0 for each in to_do):
         lines.append(f"  At most {_duration(seconds)} of local time under time budgets.")
     apart = {

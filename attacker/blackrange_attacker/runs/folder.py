@@ -134,7 +134,7 @@ def read_plan(path: Path) -> list[Subject]:
 
 
 def write_plan(path: Path, subjects: Iterable[Subject]) -> None:
-    lines = (subject.model_dump_json(exclude_none=True) + "\n" for subject in subjects)
+    lines = (subject.model_dump_json(exclude_defaults=True) + "\n" for subject in subjects)
     write_atomically(path, "".join(lines).encode())
 
 

@@ -14,7 +14,7 @@ from blackrange_shared.pictures import Pixels
 
 
 def unattacked(subject: Subject, status: Status) -> Result:
-    return Result(**subject.model_dump(exclude={"start", "status"}), status=status)
+    return Result(**subject.model_dump(exclude={"start", "right_on", "status"}), status=status)
 
 
 class Judge:

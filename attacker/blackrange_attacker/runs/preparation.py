@@ -100,7 +100,7 @@ def prepare(settings: Settings, access: Access, connection: Connection) -> Setup
         parameters=dict(method.parameters),
         threat_model=ThreatModel(
             feedback=feedback,
-            data_quality=_data_quality(settings, data, ensemble),
+            data_quality=_data_quality(settings, data, ensemble or lesson),
             data_quantity=data.quantity if data else "insufficient",
             surrogates=list(settings.surrogates) if ensemble or lesson else [],
             targeted=settings.targeted,
@@ -179,17 +179,17 @@ def load_surrogates(
 
 
 def _data_quality(
-    settings: Settings, data: Auxiliary | None, ensemble: "Ensemble | None"
+    settings: Settings, data: Auxiliary | None, models: "Ensemble | Lesson | None"
 ) -> DataQuality:
     """The best of all that the attacker has."""
-    shares_training_data = ensemble is not None and ensemble.shares_training_data
+    shares_training_data = models is not None and models.shares_training_data
     if data is not None:
         return "complete" if shares_training_data else data.quality
     if settings.data_quality:
         return settings.data_quality
     if shares_training_data:
         return "complete"
-    if ensemble is None and not (settings.learn and settings.surrogates):
+    if models is None or not settings.surrogates:
         return "none"
     raise UsageError(
         "Say with --data-quality how the surrogates' training data overlaps the victim's: "

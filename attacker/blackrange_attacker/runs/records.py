@@ -85,6 +85,8 @@ class Subject(BaseModel):
     target: int | None = None
     # The id of an image that the victim puts in the target class.
     start: str | None = None
+    # A hash for each victim, with its defences, that has been seen to get it right.
+    right_on: list[str] = []
     # Set if the image is not attacked.
     status: Status | None = None
     reason: str | None = None

@@ -3,6 +3,10 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
+from statistics import mode
+
+import xxhash
 
 from blackrange_attacker.inputs.collection import Entry
 from blackrange_attacker.runs.records import Subject
@@ -16,6 +20,8 @@ from blackrange_shared.wire import ModelDetails
 _CHUNK = 32
 # Each may hold a large photograph, decoded.
 _READERS = 2
+# An image that the victim gets right one time in five then passes once in 240.
+_LOOKS_IF_RANDOM = 15
 
 _Pictures = dict[tuple[int, int], Pixels]
 
@@ -28,8 +34,23 @@ class Viewer:
     model: ModelDetails
     size: tuple[int, int]
 
+    @cached_property
+    def identity(self) -> str:
+        """Viewers that share it give the same answers, but for chance."""
+        facts = self.model.fingerprint, self.referee.defences(self.model.name), self.size
+        return xxhash.xxh3_64_hexdigest(repr(facts).encode())
+
+    @property
+    def is_unchanging(self) -> bool:
+        """Behind someone's own API, the weights can change unseen."""
+        return self.referee.client.terms.counted_by == "ledger"
+
     def labels(self, images: Sequence[_Pictures]) -> list[int | None]:
-        return self.referee.labels(self.model.name, [pictures[self.size] for pictures in images])
+        """The usual answer for each."""
+        shown, name = [pictures[self.size] for pictures in images], self.model.name
+        rounds = _LOOKS_IF_RANDOM if shown and self.referee.client.defences(name).random else 1
+        answers = [self.referee.labels(name, shown) for _ in range(rounds)]
+        return [mode(each) for each in zip(*answers, strict=True)]
 
 
 class Screening:
@@ -46,6 +67,13 @@ class Screening:
             _require_usable_targets(entries)
         subjects: list[Subject] = []
         wanted = self._selection.count or len(entries)
+        for viewer in self._viewers:
+            left, needed = viewer.referee.client.quota_left(), min(wanted, len(entries))
+            if left is not None and needed > left:
+                raise UsageError(
+                    f"Screening {needed:,} images takes more than the {max(left, 0):,} queries "
+                    "that are left. Give a smaller --limit."
+                )
         with ThreadPoolExecutor(_READERS) as readers:
             while chunk := entries[len(subjects) : len(subjects) + min(wanted, _CHUNK)]:
                 screened = self._screen(chunk, list(readers.map(self._read, chunk)))
@@ -72,7 +100,7 @@ class Screening:
             if planned := self._selection.planned.get(entry.id):
                 if planned.digest != subject.digest:
                     raise UsageError(f"{entry.file} is not the image that the plan was made for.")
-                subject.label = planned.label
+                subject.label, subject.right_on = planned.label, list(planned.right_on)
             if isinstance(pictures, str):
                 subject.status, subject.reason = "error", pictures
             elif planned and planned.status in ("skipped", "error"):
@@ -82,15 +110,23 @@ class Screening:
             else:
                 usable.append((entry, subject, pictures))
         for viewer in self._viewers:
-            victim, answers = viewer.model, viewer.labels([pictures for _, _, pictures in usable])
-            for (entry, subject, _), answer in zip(usable, answers, strict=True):
+            # What a plan has decided stands. A random victim would pass other images in each run.
+            asked = [
+                (entry, subject, pictures)
+                for entry, subject, pictures in usable
+                if not (viewer.is_unchanging and viewer.identity in subject.right_on)
+            ]
+            victim, answers = viewer.model, viewer.labels([pictures for _, _, pictures in asked])
+            for (entry, subject, _), answer in zip(asked, answers, strict=True):
                 self._seen.setdefault(entry, []).append(answer)
                 if answer is None:
                     subject.status, subject.reason = "error", f"{victim.name} has no answer for it"
                     continue
                 if subject.label is None:
                     subject.label = answer
-                if answer != subject.label and subject.status is None:
+                if answer == subject.label:
+                    subject.right_on = list(dict.fromkeys([*subject.right_on, viewer.identity]))
+                elif subject.status is None:
                     subject.status = "skipped"
                     subject.reason = f"{victim.name} already calls it {victim.class_name(answer)}"
         return subjects
@@ -141,7 +177,7 @@ class Screening:
 
     def _label_of(self, entry: Entry) -> int | None:
         """The label on which all victims agree."""
-        if entry not in self._seen:
+        if len(self._seen.get(entry, ())) < len(self._viewers):
             self._seen[entry] = []
             if not isinstance(pictures := self._read(entry), str):
                 self._seen[entry] = [viewer.labels([pictures])[0] for viewer in self._viewers]

@@ -1,7 +1,7 @@
 """Which of the user's images a run attacks, and which it may start from."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -32,7 +32,7 @@ class Selection:
         self.count = settings.count
         self.planned = _planned(settings, collection)
         if settings.plan is not None:
-            self.entries = [entry for entry in self.entries if entry.id in self.planned]
+            self.entries = list(self._up_to_count(self.entries))
             if not self.entries:
                 raise UsageError(f"--offset and --limit leave none of {settings.plan}'s images.")
         self.targets: TargetRule | None = None
@@ -88,9 +88,26 @@ class Selection:
         if self.needs_starts or self.targets == "at-hand":
             others = self.start_pool
         digest.update(repr([(entry.id, entry.label) for entry in others]).encode())
-        planned = [self.planned[entry.id].model_dump() for entry in self.entries if self.planned]
+        planned = [self._as_used(self.planned[entry.id]) for entry in self.entries if self.planned]
         digest.update(repr((self.count, planned)).encode())
         return digest.hexdigest()
+
+    def _up_to_count(self, entries: Sequence[Entry]) -> Iterator[Entry]:
+        """A longer plan then gives the same run."""
+        passed = 0
+        for entry in entries:
+            if entry.id in self.planned and passed != self.count:
+                passed += self.planned[entry.id].status not in ("skipped", "error")
+                yield entry
+
+    def _as_used(self, subject: Subject) -> dict[str, object]:
+        """Without the parts of a plan that this run passes over."""
+        used = subject.model_dump(exclude={"right_on"})
+        if self.targets is None:
+            used |= {"target": None, "start": None}
+            if subject.status == "failure":  # it got no target
+                used |= {"status": None, "reason": None}
+        return used
 
     @cached_property
     def _starts_by_id(self) -> dict[str | None, Entry]:

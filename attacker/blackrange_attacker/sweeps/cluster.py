@@ -1,7 +1,7 @@
 """A sweep's jobs on a Dask cluster. Inputs and run folders travel with the tasks."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -37,7 +37,9 @@ class _Order:
     files: list[Path]
 
 
-def on_cluster(address: str, jobs: Sequence[Job], stage: Stage, runs: Path) -> Iterator[Outcome]:
+def on_cluster(
+    address: str, jobs: Sequence[Job], stage: Stage, runs: Path, say: Callable[[str], None]
+) -> Iterator[Outcome]:
     if stage.access(None).api is not None:
         raise UsageError("An API's query cap is counted on one machine, so give no --scheduler.")
     try:
@@ -51,14 +53,19 @@ def on_cluster(address: str, jobs: Sequence[Job], stage: Stage, runs: Path) -> I
             # A task and not scattered data, so that the scheduler can replace a dead worker's copy.
             return client.submit(bytes, pack(path), pure=False)
 
+        if jobs and not client.nthreads():
+            say("Waiting for a worker")
         waiting = {}
         for job in jobs:
-            access = stage.access(job.key)
-            files = _files(job.settings, access)
-            earlier = pack(folder) if (folder := runs / job.name).exists() else None
-            order = _Order(job.name, job.settings, job.origin, access, files)
-            parcels = [parcel(path) for path in files]
-            waiting[client.submit(_work, order, parcels, earlier, pure=False)] = job
+            access, folder = stage.access(job.key), runs / job.name
+            order = _Order(job.name, job.settings, job.origin, access, _files(job.settings, access))
+            try:
+                parcels = [parcel(path) for path in order.files]
+                earlier = pack(folder) if folder.exists() else None
+            except (BlackrangeError, OSError) as error:
+                yield Outcome(job, folder, None, str(error))
+            else:
+                waiting[client.submit(_work, order, parcels, earlier, pure=False)] = job
         for future in as_completed(list(waiting), loop=client.loop):
             job = waiting.pop(future)
             yield _received(job, runs / job.name, future)

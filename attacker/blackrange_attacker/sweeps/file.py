@@ -64,6 +64,10 @@ class Sweep(StrictModel):
         return scenario_folder(out) / str(written).removeprefix(_SCENARIO)
 
 
+def runs_folder(out: Path) -> Path:
+    return out / "runs"
+
+
 def scenario_folder(out: Path) -> Path:
     return out.resolve() / "scenario"
 

@@ -57,4 +57,4 @@ def attempt(work: Callable[[], Run]) -> tuple[Run | None, str | None]:
     except Exception as error:
         log.exception("A run crashed")
         return None, f"It crashed: {error!r}"
-    return run, run.fault
+    return run, run.fault and f"{run.fault} To run it again, delete its folder."

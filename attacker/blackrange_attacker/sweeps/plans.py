@@ -41,24 +41,27 @@ def _plan(
     settings = _covering([job.settings for job in group])
     needs_start = any(job.settings.targeted and job.intent.attack.needs_start for job in group)
     # A key may have defences of its own, so each one's view of a model is a victim.
-    views = {(job.settings.model, job.key, job.settings.also_score): job for job in group}
+    views = {
+        (job.settings.model, job.settings.also_score, job.key, job.intent.feedback): None
+        for job in group
+    }
     with stage.access(None).connect() as connection:
-        viewers: dict[Hashable, Viewer] = {}
-        for (model, key, others), job in views.items():
-            _, referee = clients_for(stage.access(key), connection, job.intent.feedback, model)
+        viewers: dict[str, Viewer] = {}
+        for model, others, key, feedback in views:
+            _, referee = clients_for(stage.access(key), connection, feedback, model)
             details = [referee.client.details(name) for name in (model, *others)]
-            size = details[0].input_size
-            viewers |= {(each.name, key, size): Viewer(referee, each, size) for each in details}
+            found = [Viewer(referee, each, details[0].input_size) for each in details]
+            viewers |= {viewer.identity: viewer for viewer in found}
         models = [viewer.model for viewer in viewers.values()]
         require_same_classes(models)
         selection = Selection(settings, models[0], needs_start=needs_start, mixes=False)
 
         # Kept, since a random victim would pass other images the next time.
-        victims = sorted({(model.name, model.fingerprint) for model in models})
-        identity = selection.digest(), selection.targets, seed, victims, sorted(map(str, viewers))
+        identity = selection.digest(), selection.targets, seed, sorted(viewers)
         path = folder.resolve() / f"{xxhash.xxh3_64_hexdigest(repr(identity).encode())}.jsonl"
         if not path.exists():
-            say(f"Screening {settings.images} on {', '.join(name for name, _ in victims)}")
+            names = ", ".join(dict.fromkeys(model.name for model in models))
+            say(f"Screening {settings.images} on {names}")
             subjects = Screening(selection, list(viewers.values()), seed).plan(lambda _: None)
             folder.mkdir(exist_ok=True)
             write_plan(path, subjects)

@@ -23,17 +23,20 @@ _VICTIM = "victim:"
 
 
 class Stage(Protocol):
+    can_forget: bool
+
     def access(self, key: str | None) -> Access:
         """With the key of this name, or else the weakest that fits."""
 
     def forget_queries(self) -> None:
-        """Keep a detector from holding one run's queries against the next, if that can be done."""
+        """Clear the detectors, if `can_forget`."""
 
 
 @dataclass
 class _OutsideVictim:
     sweep: Sweep
     out: Path
+    can_forget = False
 
     def access(self, key: str | None) -> Access:
         return _outside_access(self.sweep, self.out, key)
@@ -45,14 +48,18 @@ class _OutsideVictim:
 class _OwnVictim(ExitStack):
     """Started when it is first needed, and again if it has died."""
 
-    def __init__(self, config: Path, say: Callable[[str], None]) -> None:
+    def __init__(self, config: Path, say: Callable[[str], None], *, embedded: bool) -> None:
         super().__init__()
+        self.can_forget = embedded
         self._config, self._say = config, say
         self._victim: LocalVictim | None = None
 
     def access(self, key: str | None) -> Access:
         if self._victim is None or self._victim.process.poll() is not None:
             self._say("Starting the victim")
+            if self._victim is not None and self._victim.process.returncode:
+                log = self._config.with_name("victim.log")
+                self._say(f"The last one died. Its log is {log.replace(log.with_stem('died'))}")
             starting = local_victim(self._config.parent, ["--config", str(self._config)])
             self._victim = self.enter_context(starting)
             # People pass a sweep's folder on.
@@ -61,6 +68,7 @@ class _OwnVictim(ExitStack):
 
     def forget_queries(self) -> None:
         self.close()
+        self._victim = None
 
 
 @contextmanager
@@ -73,6 +81,8 @@ def staged(
     if not sweep.has_own_victim:
         yield _OutsideVictim(sweep, out)
         return
+    if fixed := sorted(sweep.server.keys() & {"port", "metrics_port", "keys_file"}):
+        raise UsageError(f"[server]: a sweep's own victim chooses its {fixed[0]}. Or give a url.")
     config = _server_config(sweep, jobs, out)
     for name, options in sweep.victims.items():
         say(f"Training the victim {name}")
@@ -80,8 +90,12 @@ def staged(
     folder = out / "server"
     folder.mkdir(exist_ok=True)
     (config_file := folder / "config.toml").write_text(tomli_w.dumps(config), encoding="utf-8")
-    with _OwnVictim(config_file, say) as victim:
-        yield victim
+    try:
+        with _OwnVictim(config_file, say, embedded="redis" not in config) as victim:
+            yield victim
+    finally:
+        if "redis" in config:  # its URL may hold a password
+            config_file.unlink()
 
 
 def _outside_access(sweep: Sweep, out: Path, key: str | None) -> Access:
