@@ -7,6 +7,7 @@ from functools import partial
 
 from blackrange_attacker.attacks.adaptive.averaging import average
 from blackrange_attacker.attacks.adaptive.directions import both_ways, mirror
+from blackrange_attacker.attacks.adaptive.grey import grey
 from blackrange_attacker.attacks.adaptive.oars import oars
 from blackrange_attacker.attacks.adaptive.steps import larger_steps
 from blackrange_attacker.attacks.definition import Conditions, Method, Overrides, keyword_parameters
@@ -34,6 +35,7 @@ def _around(wrapper: Callable[..., Search], feedback: Level) -> Move:
 
 # From the attack outwards: each repeat is to be read in the mirror, and dithered, on its own.
 MOVES = {
+    "grey": _around(grey, "a victim that sees no colour", HARD_LABEL),
     "larger-steps": Move(TOP_1, larger_steps, larger_steps),
     "both-ways": _around(both_ways, TOP_1),
     "average": _around(average, HARD_LABEL),
