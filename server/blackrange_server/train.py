@@ -66,8 +66,9 @@ def train(
         print(f"{out} is trained already.")
         return
 
+    from blackrange_shared.training.loop import accuracy
     from blackrange_shared.training.targets import Targets
-    from blackrange_shared.training.trained import train_classifier
+    from blackrange_shared.training.trained import load_trained, train_classifier
 
     with Progress(transient=True) as display:
         bar = display.add_task("Training", total=recipe.steps)
@@ -80,9 +81,11 @@ def train(
             data=digest,
         )
     cache.copy_model(folder, out, card := cache.read_card(folder))
+    right = accuracy(load_trained(out), known.images, known.labels)
     print(
         f"Trained on {len(known.images):,} images of {blueprint.classes} classes in "
-        f"{card.seconds:.1f} s. Serve it with --model NAME=trained:{out}"
+        f"{card.seconds:.1f} s. It gets {right:.1%} of them right.\n"
+        f"Serve it with --model NAME=trained:{out}"
     )
 
 

@@ -60,7 +60,10 @@ def _copy(
     """It starts from the first pretrained surrogate, if any. The others stand beside it."""
     copy, *beside = study.situation.pretrained or (None,)
     if copy:
-        blueprint = study.blueprint(architecture="fine-tuned", base=describe(copy))
+        kept = study.situation.models[0].places
+        blueprint = study.blueprint(
+            architecture="fine-tuned", base=describe(copy), kept_classes=kept
+        )
     else:
         network = settings.model_dump(include={"architecture", "width"})
         blueprint = study.blueprint(grey=grey, **network)

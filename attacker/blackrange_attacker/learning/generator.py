@@ -19,7 +19,6 @@ from blackrange_attacker.learning.situation import Learnt
 from blackrange_attacker.learning.study import Study
 from blackrange_attacker.learning.supervised import from_scratch
 from blackrange_attacker.surrogates.classes import matching_classes
-from blackrange_shared.errors import UsageError
 from blackrange_shared.models.loading import load_classifier
 from blackrange_shared.training.cache import WEIGHTS, cached, copy_model, digest_of, read_card
 from blackrange_shared.training.loop import optimise, seeded
@@ -35,10 +34,8 @@ def learn(study: Study, settings: Generator) -> Learnt:
     surrogates = [load_classifier(name) for name in (*trained, *situation.pretrained)]
     places = [matching_classes(surrogate, situation.victim) for surrogate in surrogates]
     targeted, classes = situation.conditions.goal == "targeted", situation.victim.classes
-    if targeted and None in places:
-        raise UsageError("A targeted generator needs surrogates with all the victim's classes.")
     shape = (classes if targeted else 1, settings.width, study.grey, situation.conditions.norm)
-    recipe = study.recipe(settings, steps=settings.generator_steps, rate=settings.generator_rate)
+    recipe = study.recipe(settings, steps=settings.generator_steps)
     with seeded(situation.seed):
         network = PerturbationGenerator(*shape, situation.eps / 255)
 

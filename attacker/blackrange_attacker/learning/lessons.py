@@ -8,6 +8,9 @@ from pydantic import Field, PositiveInt
 from blackrange_shared.strict import StrictModel
 from blackrange_shared.training.recipe import Architecture, Rate, Strength, Width
 
+# For the layers of a pretrained network, which a larger one would wipe out.
+GENTLE_RATE = 0.0005
+
 
 class Training(StrictModel):
     steps: PositiveInt = 400
@@ -35,13 +38,12 @@ class Shallow(Train):
 class FineTune(Training):
     steps: PositiveInt = 100
     batch: Annotated[int, Field(ge=1, le=4096)] = 16
-    rate: Rate = 0.0005
+    rate: Rate = GENTLE_RATE
     jitter: Strength = 1
 
 
 class Generator(Train):
-    generator_steps: PositiveInt = 400
-    generator_rate: Rate = 0.003
+    generator_steps: PositiveInt = 600
 
 
 class LabelMap(Train):
@@ -67,18 +69,17 @@ class Kind:
     function: str
     data: Literal["labelled", "any", "unused"]
     queries: bool = False
-    pretrained: Literal["needed", "optional", "unused"] = "unused"
+    # How many of the pretrained surrogates it trains on. The others are used as they are.
+    tunes: Literal["none", "first", "all"] = "none"
 
 
 LESSONS = {
     "shallow": Kind(Shallow, "supervised:train", "labelled"),
     "train": Kind(Train, "supervised:train", "labelled"),
-    "fine-tune": Kind(FineTune, "supervised:fine_tune", "labelled", pretrained="needed"),
-    "generator": Kind(Generator, "generator:learn", "any", pretrained="optional"),
-    "label-map": Kind(LabelMap, "label_map:learn", "any", queries=True, pretrained="optional"),
-    "extract": Kind(Extract, "extraction:extract", "any", queries=True, pretrained="optional"),
-    "invert": Kind(Extract, "extraction:invert", "any", queries=True, pretrained="optional"),
-    "synthesise": Kind(
-        Synthesise, "extraction:synthesise", "unused", queries=True, pretrained="optional"
-    ),
+    "fine-tune": Kind(FineTune, "supervised:fine_tune", "labelled", tunes="all"),
+    "generator": Kind(Generator, "generator:learn", "any"),
+    "label-map": Kind(LabelMap, "label_map:learn", "any", queries=True),
+    "extract": Kind(Extract, "extraction:extract", "any", queries=True, tunes="first"),
+    "invert": Kind(Extract, "extraction:invert", "any", queries=True, tunes="first"),
+    "synthesise": Kind(Synthesise, "extraction:synthesise", "unused", queries=True, tunes="first"),
 }

@@ -4,20 +4,23 @@ import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from blackrange_attacker.attacks.definition import Attack, Conditions
 from blackrange_attacker.data.auxiliary import Auxiliary
 from blackrange_attacker.data.cells import DataQuality, DataQuantity
-from blackrange_attacker.learning.lessons import LESSONS, Extract, LabelMap, Training
+from blackrange_attacker.learning.lessons import GENTLE_RATE, LESSONS, Extract, LabelMap, Training
 from blackrange_attacker.learning.situation import Ask, Learnt, Situation
 from blackrange_shared.errors import UsageError, explain, suggest
 from blackrange_shared.feedback import NONE, Level
 from blackrange_shared.training.examples import require_classes, require_room
 from blackrange_shared.training.recipe import Progress
 from blackrange_shared.wire import ModelDetails
+
+if TYPE_CHECKING:
+    from blackrange_attacker.learning.pretrained import Pretrained
 
 __all__ = ["Learnt", "Lesson", "plan_lesson", "usual_lesson"]
 
@@ -31,6 +34,12 @@ class Lesson:
     @property
     def parameters(self) -> dict[str, Any]:
         return self.settings.model_dump(mode="json")
+
+    @property
+    def shares_training_data(self) -> bool:
+        """Whether its pretrained surrogates and the victim were all trained on ImageNet."""
+        models = self.situation.models
+        return bool(models) and all(model.shares_training_data for model in models)
 
     def learn(self, ask: Ask | None, folder: Path, progress: Progress) -> Learnt:
         """Answers and results are kept in `folder`, so a second call pays for nothing again."""
@@ -57,11 +66,13 @@ def plan_lesson(
     """`overrides` are named without `learn.`, and `eps` is in grey levels."""
     if name not in LESSONS:
         raise UsageError(f"There is no way to learn named {name!r}.{suggest(name, LESSONS)}")
+    if pretrained and LESSONS[name].tunes != "none":
+        overrides = {"rate": GENTLE_RATE, **overrides}
     try:
         settings = LESSONS[name].parameters(**overrides)
     except ValidationError as error:
         raise UsageError(f"Bad parameter of --learn {name}: {explain(error)}") from None
-    situation = Situation(data, pretrained, victim, conditions, eps, seed)
+    situation = Situation(data, _examined(pretrained, victim), victim, conditions, eps, seed)
     _require_means(name, situation)
     if isinstance(settings, Extract | LabelMap):
         require_room(settings.queries, victim.input_size)
@@ -74,7 +85,7 @@ def plan_lesson(
         )
     if (name == "generator") != (attack.name == "generator"):
         raise UsageError("The attack `generator` and --learn generator go together.")
-    _require_labels(name, situation)
+    _require_classes(name, situation, attack)
     return Lesson(name, settings, situation)
 
 
@@ -91,27 +102,41 @@ def _require_means(name: str, situation: Situation) -> None:
         raise UsageError(f"--learn {name} needs --data. With none, there is --learn synthesise.")
     if kind.queries and situation.conditions.feedback == NONE:
         raise UsageError(f"--learn {name} asks the victim, so it needs --feedback other than none.")
-    if kind.pretrained == "needed" and not situation.pretrained:
+    if kind.tunes == "all" and not situation.pretrained:
         raise UsageError(f"--learn {name} needs a --surrogate to start from.")
 
 
-def _require_labels(name: str, situation: Situation) -> None:
-    kind, data = LESSONS[name], situation.data
-    trains_first = name in ("generator", "label-map") and not situation.pretrained
-    if data is None or not (kind.data == "labelled" or trains_first):
-        return
-    names = require_classes(data.folder, data.files)
-    if situation.covers_victims_classes(names):
-        return
-    if data.quality == "complete":
+def _examined(names: tuple[str, ...], victim: ModelDetails) -> "tuple[Pretrained, ...]":
+    if not names:
+        return ()
+    from blackrange_attacker.learning.pretrained import examine  # imports torch
+
+    return tuple(examine(name, victim) for name in names)
+
+
+def _require_classes(name: str, situation: Situation, attack: Attack) -> None:
+    """A targeted attack needs the victim's classes in every surrogate, unless it is `guide`."""
+    kind, data, models = LESSONS[name], situation.data, situation.models
+    tuned = models[: {"none": 0, "first": 1, "all": len(models)}[kind.tunes]]
+    for model in tuned:
+        if not model.has_head:
+            raise UsageError(f"{model.name} does not end in a linear layer. Use --learn label-map.")
+    lacking = [model.name for model in models[len(tuned) :] if model.places is None]
+
+    trains_first = name in ("generator", "label-map") and not models
+    if data and (kind.data == "labelled" or trains_first):
+        names = require_classes(data.folder, data.files)
         known = len(set(situation.victims_labels(names)) - {None})
+        if known < situation.victim.classes and data.quality == "complete":
+            raise UsageError(
+                f"The overlap is complete, but the folders in {data.folder} name {known} of the "
+                f"victim's {situation.victim.classes} classes. Name them as the victim does or by "
+                "index, or declare a partial overlap."
+            )
+        lacking += [str(data.folder)] * (known < situation.victim.classes)
+    reads_classes = situation.conditions.goal == "targeted" and not attack.name.startswith("guide")
+    if lacking and reads_classes and name != "label-map":
         raise UsageError(
-            f"The overlap is complete, but the folders in {data.folder} name {known} of the "
-            f"victim's {situation.victim.classes} classes. Name them as the victim does or by "
-            "index, or declare a partial overlap."
-        )
-    if name == "generator" and situation.conditions.goal == "targeted":
-        raise UsageError(
-            "A targeted generator needs data of all the victim's classes. "
-            "With other classes, use the attack `guide` and --learn train."
+            f"Targeted, {attack.name} needs all the victim's classes, and {lacking[0]} lacks some. "
+            "Use the attack `guide` or, with feedback, --learn label-map."
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from blackrange_attacker.attacks.definition import Conditions, Method
 from blackrange_attacker.data.auxiliary import Auxiliary
@@ -10,6 +11,9 @@ from blackrange_shared.feedback import Feedback
 from blackrange_shared.pictures import Pixels
 from blackrange_shared.wire import ModelDetails
 
+if TYPE_CHECKING:
+    from blackrange_attacker.learning.pretrained import Pretrained
+
 # Sends any number of images on the attacker's key.
 Ask = Callable[[Sequence[Pixels]], Sequence[Feedback]]
 
@@ -17,12 +21,16 @@ Ask = Callable[[Sequence[Pixels]], Sequence[Feedback]]
 @dataclass(frozen=True)
 class Situation:
     data: Auxiliary | None
-    pretrained: tuple[str, ...]
+    models: "tuple[Pretrained, ...]"
     victim: ModelDetails
     conditions: Conditions
     # In grey levels.
     eps: float
     seed: int
+
+    @property
+    def pretrained(self) -> tuple[str, ...]:
+        return tuple(model.name for model in self.models)
 
     def victims_labels(self, names: Sequence[str]) -> list[int | None]:
         """For each of the data's class folders, the victim's class that it names, if any."""

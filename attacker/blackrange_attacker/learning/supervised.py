@@ -26,11 +26,14 @@ def from_scratch(study: Study, settings: Train) -> str:
 
 
 def fine_tune(study: Study, settings: FineTune) -> Learnt:
-    """Each pretrained surrogate gets a new last layer, and all its layers are trained on."""
+    """Each pretrained surrogate is trained on, in all its layers. It gets a new last layer unless
+    it has the victim's classes."""
     models = []
-    for name in study.situation.pretrained:
-        task = _task(study, architecture="fine-tuned", base=describe(name))
-        models.append(study.train(*task, study.recipe(settings), name))
+    shared = study.situation.covers_victims_classes(study.examples.class_names)
+    for model in study.situation.models:
+        kept = model.places if shared else None
+        task = _task(study, architecture="fine-tuned", base=describe(model.name), kept_classes=kept)
+        models.append(study.train(*task, study.recipe(settings), model.name))
     return study.finish(models)
 
 
@@ -47,5 +50,7 @@ def _task(study: Study, **network: Any) -> tuple[Blueprint, Images, Targets]:
     examples = study.examples
     if study.situation.covers_victims_classes(examples.class_names):
         return study.blueprint(**network), *in_victims_classes(study)
-    blueprint = study.blueprint([f"own {name}" for name in examples.class_names], **network)
-    return blueprint, examples.images, Targets.certain(examples.labels)
+    names = [f"own {name}" for name in examples.class_names]
+    if len(names) == study.situation.victim.classes:
+        names.append("unused")  # with a victim that names none, as many classes pass for the same
+    return study.blueprint(names, **network), examples.images, Targets.certain(examples.labels)

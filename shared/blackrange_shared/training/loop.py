@@ -89,3 +89,9 @@ def fit(
         return loss(pictures)
 
     optimise(trainable(classifier), loss_of, images, recipe, progress)
+
+
+def accuracy(classifier: Classifier, images: Images, labels: NDArray[np.int64]) -> float:
+    batches = np.array_split(images, -(-len(images) // 64))
+    answers = torch.cat([logits_of(classifier, as_pictures(batch)).argmax(1) for batch in batches])
+    return float((answers.numpy() == labels).mean())

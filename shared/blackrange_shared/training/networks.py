@@ -54,9 +54,9 @@ def _from_scratch(blueprint: Blueprint) -> nn.Module:
 class LabelMap(nn.Module):
     """One set of classes as a linear function of the logits for another."""
 
-    def __init__(self, base: Classifier, classes: int) -> None:
+    def __init__(self, base: Classifier, blueprint: Blueprint) -> None:
         super().__init__()
-        self.base, self.map = base.network, nn.Linear(base.classes, classes)
+        self.base, self.map = base.network, nn.Linear(base.classes, blueprint.classes)
         nn.init.zeros_(self.map.weight)
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -64,17 +64,24 @@ class LabelMap(nn.Module):
         return logits
 
 
-def _with_new_head(base: Classifier, classes: int) -> nn.Module:
+def head_of(base: Classifier) -> tuple[str, nn.Linear] | None:
     heads = [
         (name, layer)
         for name, layer in base.network.named_modules()
         if name and isinstance(layer, nn.Linear) and layer.out_features == base.classes
     ]
-    if not heads:
-        raise UsageError(f"{base.weights} does not end in a linear layer. Use label-map.")
-    name, old = heads[-1]
-    head = nn.Linear(old.in_features, classes)
-    nn.init.zeros_(head.weight)  # random ones would send noise through the pretrained layers
+    return heads[-1] if heads else None
+
+
+def _with_new_head(base: Classifier, blueprint: Blueprint) -> nn.Module:
+    if (found := head_of(base)) is None:
+        raise UsageError(f"{base.weights} does not end in a linear layer.")
+    name, old = found
+    head = nn.Linear(old.in_features, blueprint.classes).requires_grad_(False)
+    # Random weights would send noise through the pretrained layers.
+    rows = list(blueprint.kept_classes or ())
+    head.weight[:] = old.weight[rows] if rows else 0
+    head.bias[:] = old.bias[rows] if rows and old.bias is not None else 0
     base.network.set_submodule(name, head)
     return base.network
 
@@ -86,7 +93,7 @@ def build(blueprint: Blueprint, base: Classifier | None = None, weights: str = "
         size, mean, std = blueprint.input_size, [0.5] * channels, [0.5] * channels
     else:
         extend = LabelMap if blueprint.architecture == "label-map" else _with_new_head
-        network, size = extend(base, blueprint.classes), base.input_size
+        network, size = extend(base, blueprint), base.input_size
         mean, std = base.mean.flatten().tolist(), base.std.flatten().tolist()
     return Classifier(
         network.to(memory_format=torch.channels_last),

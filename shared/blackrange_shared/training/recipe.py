@@ -28,6 +28,8 @@ class Blueprint(StrictModel):
     grey: bool = False
     # What is fine-tuned or mapped: a model's name, or a network that was trained here.
     base: "str | Blueprint | None" = None
+    # For each class, the base's own, where a fine-tuned network starts from those.
+    kept_classes: tuple[NonNegativeInt, ...] | None = None
 
 
 class Recipe(StrictModel):

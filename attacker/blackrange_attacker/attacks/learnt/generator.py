@@ -24,7 +24,6 @@ class PerturbationGenerator(nn.Module):
             nn.Conv2d(3, width, 3, 2, 1), nn.SiLU(), nn.Conv2d(width, deep, 3, 2, 1)
         )
         self.aims = nn.Embedding(targets, deep * _CODE_SIDE**2)
-        nn.init.normal_(self.aims.weight, std=0.3)  # larger ones drown the picture
         self.decode = nn.Sequential(
             *(nn.SiLU(), nn.Conv2d(deep, deep, 3, padding=1), nn.GroupNorm(1, deep), nn.SiLU()),
             *(nn.Conv2d(deep, channels * 16, 3, padding=1), nn.PixelShuffle(4)),
