@@ -6,7 +6,6 @@ from blackrange_attacker.attacks.auto import Situation, choose
 from blackrange_attacker.attacks.definition import Conditions
 from blackrange_attacker.attacks.protocol import Budget
 from blackrange_attacker.attacks.registry import find_attack
-from blackrange_shared.errors import UsageError
 from blackrange_shared.feedback import FULL_VECTOR, HARD_LABEL, NONE, TOP_1, Level
 
 LEVELS = (NONE, HARD_LABEL, TOP_1, Level("top-k", 5), FULL_VECTOR)
@@ -15,8 +14,6 @@ LEVELS = (NONE, HARD_LABEL, TOP_1, Level("top-k", 5), FULL_VECTOR)
 def test_every_situation_gets_an_attack_that_can_run_in_it():
     cases = product(LEVELS, ("untargeted", "targeted"), ("linf", "l2"), (0, 1))
     for level, goal, norm, surrogates in cases:
-        if level == NONE and not surrogates:
-            continue
         choice = choose(Situation(level, goal, norm, surrogates, Budget()))
         attack = find_attack(choice.attack)
         assert attack.suits(goal, norm, level)
@@ -30,7 +27,7 @@ def test_a_budget_of_no_queries_means_transfer():
     assert find_attack(choice.attack).family == "transfer"
 
 
-@pytest.mark.parametrize(("level", "queries"), [(NONE, None), (FULL_VECTOR, 0)])
-def test_with_neither_queries_nor_surrogates_it_says_what_is_missing(level, queries):
-    with pytest.raises(UsageError, match="--surrogate"):
-        choose(Situation(level, "untargeted", "linf", 0, Budget(queries)))
+@pytest.mark.parametrize(("level", "expected"), [(NONE, "guide"), (TOP_1, "squeeze")])
+def test_surrogates_with_other_classes_are_not_asked_for_the_target(level, expected):
+    situation = Situation(level, "targeted", "linf", 1, Budget(), shares_classes=False)
+    assert choose(situation).attack == expected

@@ -98,6 +98,9 @@ def test_it_needs_what_its_query_attack_needs():
     assert (joined.family, joined.feedback, joined.goals) == ("hybrid", TOP_1, ("targeted",))
     assert joined.under(TOP_1).needs_start
     assert not joined.under(FULL_VECTOR).needs_start
+    assert find_attack("guide+squeeze").under(FULL_VECTOR).needs_start
+    with pytest.raises(UsageError, match="needs a starting image"):
+        method_of("hybrid-square", FULL_VECTOR, True, settings={"transfer": "guide"})
 
 
 @pytest.mark.parametrize(

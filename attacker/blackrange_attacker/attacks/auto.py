@@ -6,7 +6,6 @@ from typing import Any
 from blackrange_attacker.attacks.ball import Norm
 from blackrange_attacker.attacks.definition import GoalKind
 from blackrange_attacker.attacks.protocol import Budget
-from blackrange_shared.errors import UsageError
 from blackrange_shared.feedback import FULL_VECTOR, HARD_LABEL, NONE, Level
 
 
@@ -18,6 +17,8 @@ class Situation:
     surrogates: int
     # As the user gave it, so any field may be None.
     budget: Budget
+    # Whether the surrogates have the victim's classes.
+    shares_classes: bool = True
 
 
 @dataclass(frozen=True)
@@ -28,16 +29,16 @@ class Choice:
 
 
 def choose(situation: Situation) -> Choice:
-    if situation.feedback == NONE or situation.budget.queries == 0:
-        if not situation.surrogates:
-            raise UsageError(
-                "With no queries, an attack needs a --surrogate, such as resnet18.a1_in1k. "
-                "Give one, or allow some --feedback and --queries."
-            )
-        return Choice("glimpse", {}, "with no queries, it transfers most in a given time")
-    if situation.surrogates:
-        return Choice("relay", {}, "with surrogates and queries, it needs the fewest queries")
-    return query_attack(situation.feedback, situation.goal, situation.norm)
+    can_aim = situation.shares_classes or situation.goal == "untargeted"
+    if situation.feedback != NONE and situation.budget.queries != 0:
+        if situation.surrogates and can_aim:
+            return Choice("relay", {}, "with surrogates and queries, it needs the fewest queries")
+        return query_attack(situation.feedback, situation.goal, situation.norm)
+    if not situation.surrogates:
+        return Choice("pattern", {}, "no other attack works with neither queries nor a --surrogate")
+    if not can_aim:
+        return Choice("guide", {}, "it can aim at a class that the surrogates do not have")
+    return Choice("glimpse", {}, "with no queries, it transfers most in a given time")
 
 
 def query_attack(feedback: Level, goal: GoalKind, norm: Norm) -> Choice:
@@ -51,5 +52,5 @@ def query_attack(feedback: Level, goal: GoalKind, norm: Norm) -> Choice:
         return Choice("cgba", {}, "under L2 with labels alone, it needs the fewest queries")
     if targeted:
         tuned = {"tile": 4, "flip_share": 0.0003}
-        return Choice("signflip", tuned, "with labels and a target, it needs the fewest queries")
+        return Choice("signflip", tuned, "of the two that can aim with labels, it is made for L∞")
     return Choice("adba", {}, "with labels alone, it needs the fewest queries")

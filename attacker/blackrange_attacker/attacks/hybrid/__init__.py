@@ -38,18 +38,6 @@ def _guided(search: str) -> Builder:
     return build
 
 
-def _hybrid_square(overrides: Overrides, conditions: Conditions) -> Method:
-    """Suya et al., 2024, section VI-B: `mi-fgsm+square`, unless `transfer` names another start."""
-    from blackrange_attacker.attacks.registry import find_attack, require_suitable
-
-    rest = dict(overrides)
-    transfer = rest.pop("transfer", "mi-fgsm")
-    attack = find_attack(f"{transfer}+square")
-    require_suitable(attack, conditions.goal, conditions.norm, conditions.feedback)
-    method = attack.build(rest, conditions)
-    return replace(method, parameters={"transfer": transfer, **method.parameters})
-
-
 _hybrid = partial(Attack, family="hybrid", norms=("linf", "l2"), budget=Budget(queries=10_000))
 _on_scores = partial(_hybrid, feedback=FULL_VECTOR, untargeted_feedback=TOP_1)
 _on_anything = partial(
@@ -57,7 +45,9 @@ _on_anything = partial(
 )
 
 ATTACKS = (
-    _on_scores(name="hybrid-square", source="Suya et al., 2024", build=_hybrid_square),
+    _on_scores(
+        name="hybrid-square", source="Suya et al., 2024", build=_built_by("presets:hybrid_square")
+    ),
     _on_scores(name="ods-rgf", source="Tashiro et al., 2020", build=_guided("rgf:ods_rgf")),
     _on_scores(name="p-rgf", source="Cheng et al., 2019", build=_guided("rgf:p_rgf")),
     _on_scores(name="simba-ods", source="Tashiro et al., 2020", build=_guided("gfcs:simba_ods")),

@@ -14,10 +14,10 @@ from torch import Tensor
 from blackrange_attacker.attacks.auto import query_attack
 from blackrange_attacker.attacks.ball import sendable
 from blackrange_attacker.attacks.definition import Conditions, Method, Overrides, keyword_parameters
+from blackrange_attacker.attacks.hybrid.presets import build_preset
 from blackrange_attacker.attacks.parts.answers import shown_probabilities
 from blackrange_attacker.attacks.parts.parameters import Size
 from blackrange_attacker.attacks.protocol import Search, Task
-from blackrange_attacker.attacks.registry import find_attack
 from blackrange_attacker.surrogates.adapters import Adapters, Batch
 from blackrange_attacker.surrogates.ensemble import Ensemble
 from blackrange_attacker.surrogates.requests import as_picture
@@ -37,7 +37,7 @@ def build(overrides: Overrides, conditions: Conditions) -> Method:
     own = keyword_parameters(refine, {name: rest.pop(name) for name in _OWN if name in rest})
     transfer = rest.pop("transfer", "glimpse")
     choice = query_attack(conditions.feedback, conditions.goal, conditions.norm)
-    hybrid = find_attack(f"{transfer}+{choice.attack}").build(choice.parameters | rest, conditions)
+    hybrid = build_preset(transfer, choice.attack, choice.parameters | rest, conditions)
     notebook = Notebook()
 
     def prepare(ensemble: Ensemble) -> None:
@@ -45,7 +45,7 @@ def build(overrides: Overrides, conditions: Conditions) -> Method:
             hybrid.prepare(ensemble)
         notebook.attach(ensemble)
 
-    parameters = {**own, "transfer": transfer, **hybrid.parameters}
+    parameters = {**own, **hybrid.parameters}
     return Method(partial(refine, notebook, hybrid, **own), parameters, prepare, notebook)
 
 
@@ -61,7 +61,8 @@ def refine(
     """Suya et al., 2020. Before each image, every surrogate takes `steps` steps on past answers.
 
     Departures: only a scale and a shift for each channel are trained; and as an image's queries are
-    much alike, only its 1st, 2nd, 4th, 8th ... single query is learnt from.
+    much alike, only its 1st, 2nd, 4th, 8th ... single query is learnt from. The answer that
+    ends an image is never seen.
     """
     notebook.study(steps, rate, rng)
     answer, asked = None, 0

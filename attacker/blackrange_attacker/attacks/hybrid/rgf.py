@@ -31,7 +31,7 @@ def ods_rgf(
     """Tashiro et al., 2020: each probe is the gradient of a random mix of a surrogate's logits.
 
     `sigma` and `step` are in grey levels a pixel. On 8 bits `sigma` is at least 1. Each position
-    costs one query.
+    costs one query. A step's probes share one surrogate, as in the code of Lord et al. (2022).
     """
     guides, walker = (yield from meet_guides(task, rng)), Walker(task)
     while True:

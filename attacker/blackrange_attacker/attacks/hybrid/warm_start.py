@@ -39,6 +39,7 @@ def warm_started(transfer: Attack, query: Attack) -> Attack:
         build=partial(build, transfer, query),
         norms=tuple(norm for norm in query.norms if norm in transfer.norms),
         needs_start=query.needs_start or transfer.needs_start,
+        startless_feedback=None if transfer.needs_start else query.startless_feedback,
         model_free=transfer.model_free,
         goals=tuple(goal for goal in query.goals if goal in transfer.goals),
     )
@@ -73,9 +74,10 @@ def warm_start(
     """The candidate costs one query. The second stage keeps the original's ball, and the budget.
 
     The first stage takes `transfer_iterations` or else the run's `--iterations`, and by default the
-    usual 10, or 40 when targeted.
+    usual 10, or 40 when targeted. One that uses one surrogate at a time gets 8 times as many.
     """
     default = 10 if task.goal.target is None else 40
+    default *= 8 if transfer.parameters.get("turns") == "rotate" else 1
     given = [limit for limit in (transfer_iterations, task.budget.iterations) if limit]
     iterations = min(given, default=default)
     stage = transfer.search(replace(task, budget=Budget(iterations=iterations)), rng)

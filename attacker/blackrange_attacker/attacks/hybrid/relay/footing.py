@@ -94,6 +94,8 @@ class _OnLabels(Footing):
 
     def judge(self) -> Steps[float | None]:
         before, share = self.radius, self._share
+        if before <= self.task.eps:  # a lucky answer of a random victim led here
+            return 0 if (yield from self._shrink(0)) else None
         while (yield from self._shrink(share)) and self.radius > self.task.eps:
             share = min(2 * share, 0.2)
         held = self.radius < before
