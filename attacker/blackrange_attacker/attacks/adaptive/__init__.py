@@ -35,7 +35,7 @@ def _around(wrapper: Callable[..., Search], feedback: Level) -> Move:
 
 # From the attack outwards: each repeat is to be read in the mirror, and dithered, on its own.
 MOVES = {
-    "grey": _around(grey, "a victim that sees no colour", HARD_LABEL),
+    "grey": _around(grey, HARD_LABEL),
     "larger-steps": Move(TOP_1, larger_steps, larger_steps),
     "both-ways": _around(both_ways, TOP_1),
     "average": _around(average, HARD_LABEL),
