@@ -45,16 +45,20 @@ LAYOUTS = {
 
 
 def write_runs(folder: Path, layout: Iterator[dict[str, Any]]) -> None:
+    shelves = [folder.parent / shelf for shelf in ("originals", "adversarial")]
+    for shelf in shelves:
+        for picture in list(
+            write_pictures(shelf, pictures(24, (224, 224), len(shelf.name))).iterdir()
+        ):
+            picture.rename(picture.with_name(f"0{picture.name}"))
     for number, settings in enumerate(islice(layout, RUNS)):
         budget = {"seconds": 8} if settings.get("feedback") == "none" else {"queries": 1000}
         costs = spread(200 + 5 * number, IMAGES, number)
         run = made_up(
             folder / str(number), costs=costs, pace=0.02, history=40, **budget, **settings
         )
-        for shelf in ("originals", "adversarial"):
-            write_pictures(run / shelf, pictures(12, (224, 224), len(shelf)))
-            for picture in list((run / shelf).iterdir()):
-                picture.rename(picture.with_name(f"0{picture.name}"))
+        for shelf in shelves:
+            (run / shelf.name).symlink_to(shelf)
 
 
 def seconds_to_open(page: Path) -> float:

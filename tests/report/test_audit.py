@@ -4,6 +4,8 @@ import pytest
 
 from blackrange_attacker.report.audit import RULES
 from blackrange_attacker.report.building import build_report
+from blackrange_attacker.runs.intent import resolve
+from blackrange_attacker.runs.settings import Settings
 from tests.support.made_up_runs import MACHINE, NEVER, made_up, spread
 
 
@@ -30,6 +32,7 @@ HYBRIDS = [run("hybrid-square", 5), run("ods-rgf", 15)]
 EQUAL_TIME = [transfer("mi-fgsm", 10, seconds=4), transfer("vmi-fgsm", 30, seconds=4, pace=0.2)]
 STOPS = {"parameters": {"stop": "local-success"}, "seconds": 4}
 SLOW = [run("rays", 100), run("bayesopt", 30, feedback="hard-label", pace=0.1)]
+FROZEN = SLOW[1] | {"seconds": 0.9}
 
 CASES = {
     "across-threat-models": (
@@ -45,6 +48,10 @@ CASES = {
     "missing-hybrid": (
         [run("gfcs", 5), HYBRIDS[1], SCORES[0]],
         [run("gfcs", 2), *HYBRIDS, SCORES[0]],
+    ),
+    "missing-hybrid, with a learnt surrogate": (
+        [run("gfcs", 5, learn="synthesise"), SCORES[0], LABELS[0]],
+        [run("relay", 5, learn="synthesise", feedback="full-vector"), SCORES[0], LABELS[0]],
     ),
     "no-data-ablation": (learner(200), learner(200) + learner(20)),
     "unpaired": (
@@ -68,7 +75,11 @@ CASES = {
         [run("rays", 100, seconds=0.1), run("rays", 100, seconds=1)],
     ),
     "local-stop": ([transfer("mi-fgsm", 5, **STOPS), EQUAL_TIME[1]], EQUAL_TIME),
-    "ranking-flips": (SLOW, [each | {"seconds": 30} for each in SLOW]),
+    "ranking-flips": (SLOW, SLOW + [each | {"seconds": 0.9} for each in SLOW[:1]] + [FROZEN]),
+    "ranking-flips, under a limit never reached": (
+        [each | {"seconds": 3600} for each in SLOW],
+        [SLOW[0] | {"seconds": 0.9}, FROZEN],
+    ),
     "ranking-flips, unless queries are the slower part": (
         SLOW,
         [each | {"sitting": {"rate": 1}} for each in SLOW],
@@ -117,6 +128,39 @@ def test_a_rule_fires_alone_and_is_silent_on_the_sound_twin(tmp_path, case):
     assert list(flags) == [case.split(",")[0]]
     assert all(flag.evidence and flag.commands for flag in flags.popitem()[1])
     assert raised(tmp_path / "sound", sound) == {}
+
+
+@pytest.mark.parametrize(
+    "lone",
+    [
+        run("cgba", 50, norm="l2"),
+        run("square", 50, norm="l2", targeted=True),
+        run("squeeze", 50, targeted=True),
+        run("pattern", 1),
+        run("generator", 1, learn="generator", amount=20),
+        run("glimpse", 1, learn="extract", feedback="top-1", amount=20),
+        run("mi-fgsm+square", 50, learn="extract", amount=20, parameters={"learn.queries": 9}),
+        run("relay", 50, feedback="hard-label", norm="l2"),
+    ],
+    ids=lambda lone: lone["attack"],
+)
+def test_commands_ask_only_for_what_an_attack_can_do(tmp_path, lone):
+    flags = raised(tmp_path, [lone, run("adba", 50, model="another")])
+    for rerun in (rerun for found in flags.values() for flag in found for rerun in flag.reruns):
+        changed = rerun.source.run.settings | rerun.changes
+        settings = Settings(**{name: value for name, value in changed.items() if value is not None})
+        attack = resolve(settings, None).attack
+        assert attack.uses_surrogates or not settings.learn
+        assert (attack.name == "generator") == (settings.learn == "generator")
+        assert (settings.data_limit or 10) >= 10
+
+
+def test_a_rule_with_nothing_to_look_at_is_no_pass(tmp_path):
+    made_up(tmp_path / "a", "fgsm", [1, NEVER], iterations=1)
+    checked = {
+        finding.rule.name for finding in build_report([tmp_path]).findings if finding.checked
+    }
+    assert checked == {"across-threat-models", "local-stop", "incomplete"}
 
 
 def test_one_attack_under_many_threat_models_is_no_comparison_across_them(tmp_path):

@@ -41,6 +41,13 @@ def test_any_difference_in_the_threat_model_keeps_runs_apart(tmp_path, change):
     assert one.threat.parts() != other.threat.parts()
 
 
+def test_a_surrogate_that_was_trained_again_is_another(tmp_path):
+    for version in "ab":
+        surrogates = [{"name": "surrogate", "fingerprint": version}]
+        made_up(tmp_path / version, "hybrid-square", [5], record={"surrogates": surrogates})
+    assert len(build_report([tmp_path]).comparisons) == 2
+
+
 def test_iterations_and_parameters_make_rows_and_not_threat_models(tmp_path):
     made_up(tmp_path / "a", "mi-fgsm", spread(20), iterations=10)
     made_up(tmp_path / "b", "mi-fgsm", spread(20), iterations=100, parameters={"step": "eps"})

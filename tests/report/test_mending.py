@@ -103,6 +103,8 @@ def test_unpaired(run, runs):
     run("square", targeted=True, seed=1, **HARD)
     run("signflip", targeted=True, feedback="full-vector", **HARD)
     mend(runs, "unpaired")
+    one, other = build_report([runs]).comparisons[0].ranked
+    assert set(one.tasks) == set(other.tasks)
 
 
 def test_unequal_time(run, runs):
@@ -112,7 +114,7 @@ def test_unequal_time(run, runs):
 
 
 def test_still_rising(run, runs):
-    run("square", eps="5/255", queries=70)
+    run("square", eps="4/255", queries=90)
     mend(runs, "still-rising")
 
 

@@ -11,7 +11,7 @@ from blackrange_attacker.report.contenders import Contender
 from blackrange_attacker.report.loading import Source
 from blackrange_attacker.report.pairs import Pair, compare_all
 from blackrange_attacker.report.pooling import pool
-from blackrange_attacker.report.threats import Means, Threat, threat_of
+from blackrange_attacker.report.threats import Means, Threat, threats_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ class Comparison:
 
 
 def compare(sources: Sequence[Source]) -> list[Comparison]:
-    own = {source: threat_of(source.run) for source in sources}
+    own = dict(zip(sources, threats_of([source.run for source in sources]), strict=True))
     with_queries = {threat for threat in own.values() if threat.queries}
     grouped = defaultdict(list)
     for source, threat in own.items():
@@ -85,9 +85,7 @@ def compare(sources: Sequence[Source]) -> list[Comparison]:
         fitting = [each for each in with_queries if replace(each, queries=None) == threat]
         for home in fitting if fitting and source.run.family == "transfer" else [threat]:
             grouped[home].append(source)
-    threats = sorted(
-        grouped, key=lambda t: (t.aim.order, t.means.order, t.queries or 0, t.seconds or 0)
-    )
+    threats = sorted(grouped, key=lambda threat: threat.order)
     comparisons = [
         _ranked(number, threat, pool(threat, grouped[threat]))
         for number, threat in enumerate(threats, 1)

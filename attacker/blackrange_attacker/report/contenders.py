@@ -152,6 +152,11 @@ class Contender:
     def mean(self, field: str) -> float:
         return float(self.by_image(self.column(field)).mean())
 
+    def spent(self, cost: str) -> float:
+        """The mean queries or seconds up to success, or to the end of a failure."""
+        until = np.minimum(self.column(cost), self.column(f"{cost}_to_success"))
+        return float(self.by_image(until).mean())
+
     @cached_property
     def success(self) -> Estimate:
         return intervals.bounded_mean(self.by_image(np.isfinite(self.queries)))
@@ -172,8 +177,7 @@ class Contender:
         """
         if budget := self.threat.queries:
             return intervals.bounded_mean(self.by_image(self.queries.clip(max=budget)), 0, budget)
-        spent = np.minimum(self.queries, self.column("queries"))
-        return Estimate(float(self.by_image(spent).mean()), 0, math.inf)
+        return Estimate(self.spent("queries"), 0, math.inf)
 
     @cached_property
     def marks(self) -> Marks:
@@ -213,7 +217,6 @@ class Contender:
 
 
 def method_of(run: Run) -> str:
-    method = "auto" if run.choice else run.attack
-    if run.learning and run.learning.method != method:
-        method += f" after {run.learning.method}"
-    return f"{method} with {', '.join(run.adapt)}" if run.adapt else method
+    attack = "auto" if run.choice else run.attack
+    helps = [run.learning.method] if run.learning and run.learning.method != attack else []
+    return f"{attack} [{', '.join(helps + run.adapt)}]" if helps or run.adapt else attack

@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -47,7 +48,7 @@ class Source:
     skipped: int
     unreadable: int
 
-    @property
+    @cached_property
     def contended(self) -> bool:
         return any(sitting.contended for sitting in self.run.sittings)
 

@@ -16,6 +16,6 @@ def images_to_repay(learner: Contender, baseline: Contender, cost: str) -> float
         return math.inf
     if baseline.success.value == 0:
         return math.ceil(1 / learner.success.value)
-    price = baseline.mean(cost) / baseline.success.value
-    saving = learner.success.value * price - learner.mean(cost)
+    price = baseline.spent(cost) / baseline.success.value
+    saving = learner.success.value * price - learner.spent(cost)
     return max(math.ceil(one_off / saving), 1) if saving > 0 else math.inf

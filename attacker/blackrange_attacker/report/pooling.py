@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from blackrange_attacker.report.contenders import Contender, method_of
-from blackrange_attacker.report.loading import Source
+from blackrange_attacker.report.loading import Outcome, Source
 from blackrange_attacker.report.threats import Threat
 from blackrange_attacker.runs.records import Run
 
@@ -52,16 +52,18 @@ def _choices(run: Run) -> dict[str, Any]:
 
 
 def _pooled(label: str, threat: Threat, runs: list[Source]) -> Contender:
-    def standing(source: Source) -> tuple[bool, list[float]]:
-        times = [sitting.started.timestamp() for sitting in source.run.sittings[-1:]]
-        return not source.contended, times
+    def started(source: Source) -> list[float]:
+        return [sitting.started.timestamp() for sitting in source.run.sittings[-1:]]
 
-    usable = sorted([each for each in runs if each.run.finished] or runs, key=standing)
-    trials = {
-        (source.run.seed, outcome.image[0], outcome.image, outcome.target): (source, outcome)
-        for source in usable
-        for outcome in source.outcomes
-    }
+    usable = sorted([each for each in runs if each.run.finished] or runs, key=started)
+    trials: dict[tuple[int, str, object], tuple[Source, Outcome]] = {}
+    for source in usable:
+        for outcome in source.outcomes:
+            key = source.run.seed, outcome.image[0], outcome.image
+            earlier, before = trials.get(key, (source, outcome))
+            # A repeat on a busy machine adds nothing to a run on a quiet one.
+            if earlier.contended or not source.contended or before.target != outcome.target:
+                trials[key] = source, outcome
     kept = [trials[key] for key in sorted(trials, key=lambda key: key[:2])]
     used = {source for source, _ in kept} or {usable[-1]}
     return Contender(

@@ -17,6 +17,7 @@ from blackrange_attacker.report.threats import describe_feedback
 from blackrange_attacker.report.wording import (
     counted,
     duration,
+    listed,
     money,
     number,
     p_value,
@@ -153,7 +154,11 @@ def _tags(contender: Contender) -> str:
     if len(contender.seeds) > 1:
         tags[-1] += f" × {len(contender.seeds)} seeds"
     if run.name:
-        tags.append(contender.method)
+        tags.append(run.attack)
+    if run.learning:
+        tags.append(f"learns by {run.learning.method}")
+    if run.adapt:
+        tags.append(f"adapts by {listed(run.adapt)}")
     if contender.feedback_used != means.feedback:
         tags.append(f"uses {describe_feedback(contender.feedback_used)}")
     if means.data and not contender.uses_data:
@@ -170,7 +175,7 @@ def _standing(comparison: Comparison, contender: Contender) -> Cell:
         return Cell("not ranked")
     if (pair := comparison.against_leader(contender)) is None:
         return Cell("not paired", "other images or targets")
-    tests = [(pair.success, "fools fewer", "fools more")]
+    tests = [(pair.success, "less success", "more success")]
     if pair.queries:
         tests.append((pair.queries, "more queries", "fewer queries"))
     for test, behind, ahead in tests:
@@ -184,9 +189,9 @@ def _one_off_table(comparison: Comparison) -> Table:
 
     def cells(learner: Contender, cost: str, one_off: float) -> list[Cell]:
         if not one_off:
-            return [Cell("0"), Cell(number(learner.mean(cost))), Cell()]
+            return [Cell("0"), Cell(number(learner.spent(cost))), Cell()]
         terms = _at_terms(one_off, learner)[0] if cost == "queries" else ""
-        spread = learner.mean(cost) + one_off / learner.images
+        spread = learner.spent(cost) + one_off / learner.images
         repaid = Cell(detail="no baseline")
         if baseline and (cost == "seconds" or not baseline.is_transfer):
             images = images_to_repay(learner, baseline, cost)
@@ -194,7 +199,7 @@ def _one_off_table(comparison: Comparison) -> Table:
             repaid = Cell(when, f"against {baseline.label}")
         return [
             Cell(number(one_off), terms),
-            Cell(number(spread), f"over {learner.images:,}"),
+            Cell(number(spread), f"spread over {learner.images:,}"),
             repaid,
         ]
 
@@ -207,8 +212,10 @@ def _one_off_table(comparison: Comparison) -> Table:
         for each in comparison.ranked
         if each.run.learning
     ]
-    heads = ("One-off {}", "All {} an image", "Repaid in {} after")
-    return Table("One-off costs", ["Attack", *(h.format(c) for c in costs for h in heads)], rows)
+    heads = ("One-off {}", "{} an image, with them", "Repaid in {} after")
+    return Table(
+        "One-off costs", ["Attack", *(h.format(c).capitalize() for c in costs for h in heads)], rows
+    )
 
 
 def _other_victims_table(comparison: Comparison) -> Table:

@@ -1,6 +1,8 @@
 """What makes runs one threat model, and when one threat model gives less than another."""
 
 import json
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
@@ -103,6 +105,11 @@ class Means:
             extras.append(f"{wording.counted(self.images, 'image')} of {OVERLAPS[self.quality]}")
         return extras
 
+    @property
+    def holdings(self) -> str:
+        """Its extras, without the overlap."""
+        return wording.listed(extra.partition(" of ")[0] for extra in self.extras) or "no data"
+
     def __str__(self) -> str:
         return wording.listed([describe_feedback(self.feedback), *self.extras])
 
@@ -119,6 +126,12 @@ class Threat:
     @property
     def asks(self) -> bool:
         return self.means.feedback != NONE
+
+    @property
+    def order(self) -> tuple[object, ...]:
+        """Their place in a report."""
+        means = self.means.feedback.richness, self.means.order
+        return self.aim.order, means, self.queries or 0, self.seconds or 0
 
     @property
     def unlimited(self) -> "Threat":
@@ -155,7 +168,19 @@ class Threat:
         }
 
 
-def threat_of(run: Run) -> Threat:
+def threats_of(runs: Sequence[Run]) -> list[Threat]:
+    """A surrogate that was trained again between two runs is another surrogate."""
+    versions = {(each["name"], each["fingerprint"]) for run in runs for each in run.surrogates}
+    counts = Counter(name for name, _ in versions)
+    return [_threat_of(run, {name for name in counts if counts[name] > 1}) for run in runs]
+
+
+def _threat_of(run: Run, changed: set[str]) -> Threat:
+    marked = {
+        each["name"]: f"{each['name']} ({each['fingerprint'][:8]})"
+        for each in run.surrogates
+        if each["name"] in changed
+    }
     threat = run.threat_model
     defences = tuple(_defence(each) for each in run.defences)
     aim = Aim(
@@ -170,7 +195,7 @@ def threat_of(run: Run) -> Threat:
         threat.data_quality,
         threat.data_quantity,
         Data(run.data.images, run.data.digest) if run.data else None,
-        frozenset(threat.surrogates),
+        frozenset(marked.get(name, name) for name in threat.surrogates),
     )
     return Threat(aim, means, threat.budget.queries, threat.budget.seconds)
 

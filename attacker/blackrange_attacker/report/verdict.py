@@ -109,8 +109,8 @@ def _count(leader: Contender) -> str:
         text = f"{percent(success.value)} of {counted(leader.images, 'image')}, in {trials}"
     limits = percent_range(success)
     if not leader.is_transfer and math.isfinite(leader.median_queries.high):
-        limits += f", and {whole_range(leader.median_queries)} queries"
-    text = f"{leader.label} succeeded on {text} (with 95% confidence, {limits})."
+        limits += f"; for the median, {whole_range(leader.median_queries)} queries"
+    text = f"{leader.label} succeeded on {text} (95% interval {limits})."
     if success.value < 0.5:
         text += " A stronger attack may do better."
     return text

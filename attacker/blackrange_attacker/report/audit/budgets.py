@@ -71,7 +71,7 @@ def still_rising(here: Comparison, everything: Sequence[Comparison]) -> Iterator
         )
         + ".",
         f"Run again with four times the {listed(sorted(larger))}.",
-        [longer(each) for each in here.ranked],
+        [longer(each) for each in here.ranked if not (each.is_transfer and larger == {"queries"})],
     )
 
 
@@ -99,11 +99,11 @@ def ranking_flips(here: Comparison, everything: Sequence[Comparison]) -> Iterato
         assert pair.queries is not None
         assert pair.seconds is not None
         frugal, quick = pair.first.mean("seconds"), pair.second.mean("seconds")
-        saved = pair.second.mean("queries") - pair.first.mean("queries")
+        saved = pair.second.spent("queries") - pair.first.spent("queries")
         worth = max(saved / (pair.first.rate_limit or _FAST_VICTIM), _LEAST_GAP_SECONDS)
         if frugal < _MUCH_SLOWER * quick or frugal - quick < worth:
             continue  # the queries that it saves would take longer than its computing
-        if here.threat.seconds or _met_at_equal_time((pair.first, pair.second), everything):
+        if _met_at_equal_time((pair.first, pair.second), everything):
             continue
         seconds = float(f"{(frugal * quick) ** 0.5:.2g}")
         yield Flag(
@@ -131,14 +131,22 @@ def _are_two_attacks(one: Contender, other: Contender) -> bool:
 
 
 def _met_at_equal_time(couple: Sequence[Contender], everything: Sequence[Comparison]) -> bool:
+    """Under a limit that matters. One that nobody reaches makes nothing equal."""
+    methods, slower = {each.method for each in couple}, max(c.mean("seconds") for c in couple)
+
+    def is_equal(other: Comparison, limit: float) -> bool:
+        timed = [
+            each
+            for each in other.ranked
+            if each.method in methods and not (each.is_transfer and _stops_by_count(each))
+        ]
+        binds = limit <= slower or any(c.is_transfer or c.endings["out of time"] for c in timed)
+        return binds and methods == {each.method for each in timed}
+
     return any(
-        other.threat.seconds
-        and other.threat.unlimited == couple[0].threat.unlimited
-        and {each.method for each in couple}
-        <= {
-            each.method for each in other.ranked if not (each.is_transfer and _stops_by_count(each))
-        }
+        is_equal(other, other.threat.seconds)
         for other in everything
+        if other.threat.seconds and other.threat.unlimited == couple[0].threat.unlimited
     )
 
 
@@ -208,7 +216,7 @@ RULES = (
         "No curve is still rising steeply",
         "The figure then shows where the run stopped, and not what the attack can do.",
         still_rising,
-        lambda here: True,
+        lambda here: any(not c.is_transfer or len(c.marks.budgets) > 1 for c in here.ranked),
     ),
     Rule(
         "local-stop",

@@ -79,8 +79,13 @@ def missing_baseline(here: Comparison, everything: Sequence[Comparison]) -> Iter
 
 
 def missing_hybrid(here: Comparison, everything: Sequence[Comparison]) -> Iterator[Flag]:
-    if any(_is_plain_hybrid(each.run.attack) for each in here.ranked):
+    attacks = [each.run.attack for each in here.ranked]
+    # Where the surrogates are learnt, the question is the learning, and `relay` transfers first.
+    if any(map(_is_plain_hybrid, attacks)) or (
+        "relay" in attacks and not here.threat.means.surrogates
+    ):
         return
+    guide = next((each for each in here.ranked if each.run.learning), here.ranked[0])
     hybrid = _plain_hybrid(here.threat)
     yield Flag(
         here,
@@ -88,7 +93,7 @@ def missing_hybrid(here: Comparison, everything: Sequence[Comparison]) -> Iterat
         f"{listed(each.label for each in here.ranked)} nothing simply transfers first and then "
         "queries from there.",
         f"Run {hybrid} with the same surrogates.",
-        [instead(here.ranked[0], hybrid)],
+        [instead(guide, hybrid)],
     )
 
 
@@ -101,13 +106,17 @@ def no_data_ablation(here: Comparison, everything: Sequence[Comparison]) -> Iter
         and any(each.uses_data for each in other.ranked)
     }
     if len(amounts) == 1:
-        fewer = max(means.images // 8, 1)
+        # Learning may need an image of each class.
+        fewer = max(means.images // 8, learners[0].run.victim.classes)
+        advice = f"Run it again with {counted(fewer, 'image')}."
+        if is_least := fewer >= means.images:
+            advice = "Add images to the data, and run it again."
         yield Flag(
             here,
             f"{listed(each.label for each in learners)} ran with one amount of data of "
             f"{OVERLAPS[means.quality]} only, {counted(means.images, 'image')}.",
-            f"Run it again with {counted(fewer, 'image')}.",
-            [again(learners[0], data_limit=fewer)],
+            advice,
+            [again(learners[0], data_limit=None if is_least else fewer)],
         )
 
 
@@ -192,6 +201,12 @@ def _is_plain_hybrid(attack: str) -> bool:
     return attack == "hybrid-square" or "+" in attack
 
 
+def _compares_uses_of_surrogates(here: Comparison) -> bool:
+    """`auto` claims nothing about one attack against another."""
+    runs = [each.run for each in here.ranked if not each.run.choice]
+    return here.threat.asks and any(run.threat_model.surrogates or run.learning for run in runs)
+
+
 def _could_use_less(here: Comparison) -> bool:
     """With no queries, pretrained surrogates are the least that an attack usually has."""
     means = here.threat.means
@@ -223,11 +238,7 @@ RULES = (
         "A plain hybrid stands beside the surrogates",
         "A plain warm start has needed a tenth of the queries of a published method.",
         missing_hybrid,
-        lambda here: (
-            bool(here.threat.means.surrogates)
-            and here.threat.asks
-            and not all(each.run.choice for each in here.ranked)
-        ),
+        _compares_uses_of_surrogates,
     ),
     Rule(
         "no-data-ablation",
