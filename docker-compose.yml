@@ -15,7 +15,9 @@ services:
       - --config=/etc/blackrange/victim.toml
       - --host=0.0.0.0
       - --metrics-host=victim-metrics
-      - --redis=redis://redis:6379
+    environment:
+      # Not an option, so that `blackrange-server keys` finds the ledger too.
+      BLACKRANGE_REDIS: redis://redis:6379
     networks:
       range:
       operations:

@@ -6,10 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from blackrange_attacker import BlackrangeError, RunFolder, UsageError, verify_run
+from blackrange_attacker import Access, BlackrangeError, RunFolder, UsageError, verify_run
 from blackrange_attacker.defences.comparison import compare_defences
+from blackrange_attacker.defences.traffic import ordinary_traffic
 from blackrange_attacker.sweeps.file import read_sweep
 from blackrange_attacker.sweeps.jobs import expand
+from blackrange_attacker.sweeps.outcome import SweepObserver
+from blackrange_attacker.sweeps.sweep import opened
 from blackrange_server.config import Config
 from blackrange_shared.keys_file import read_keys
 from tests.support.kit import (
@@ -125,6 +128,27 @@ def test_the_table_has_the_cost_to_users_and_to_attackers(tmp_path):
     assert oars > starved
     assert adaptive[5].startswith(f"{oars / 9:.0%} of 9")
     assert (tmp_path / "out/defences.md").read_text() == comparison.table
+
+
+def test_a_detector_that_cannot_be_cleared_is_not_shown_the_traffic_twice(tmp_path, images):
+    with quick_victim(tmp_path / "victim", f"[keys]{KEYS}") as outside:
+        server = f'[server]\nurl = "{outside.url}"\nkeys_file = "{outside.keys_file}"\n'
+        (tmp_path / "sweep.toml").write_text(server + SWEEP[SWEEP.index("[defaults]") :])
+        sweep = read_sweep(tmp_path / "sweep.toml", images)
+        with opened(sweep, tmp_path / "out", (), SweepObserver()) as ready:
+            guarded, _ = ordinary_traffic(ready.jobs, ready.stage, tmp_path, print)
+            assert (len(guarded.answers), guarded.alarms) == (12, 0)
+            next(tmp_path.glob("traffic-*.json")).unlink()  # as after a Ctrl-C
+            with pytest.raises(BlackrangeError, match="earlier try"):
+                ordinary_traffic(ready.jobs, ready.stage, tmp_path, print)
+
+
+def test_the_one_key_at_hand_is_the_attackers_own(defended):
+    secrets = read_keys(defended.keys_file)
+    alone = Access(url=defended.url, key=secrets["coarse"], referee_key=secrets["referee"])
+    with alone.connect() as connection:
+        assert alone.own_key_name(connection) == "coarse"
+        assert defended.access.own_key_name(connection) is None
 
 
 def test_runs_on_different_images_make_no_table(tmp_path, images):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from blackrange_attacker.defences.table import defences_table
-from blackrange_attacker.defences.traffic import Traffic, ordinary_traffic, require_same_images
+from blackrange_attacker.defences.traffic import Traffic, ordinary_traffic, require_comparable
 from blackrange_attacker.sweeps.file import Sweep, read_sweep
 from blackrange_attacker.sweeps.jobs import expand
 from blackrange_attacker.sweeps.outcome import Outcome, SweepObserver
@@ -27,7 +27,7 @@ def compare_defences(
     """Send ordinary traffic, run the sweep, and write `out`/defences.md. The same call resumes."""
     sweep = sweep if isinstance(sweep, Sweep) else read_sweep(sweep)
     out, observer = Path(out), observer or SweepObserver()
-    require_same_images(expand(sweep, out).jobs)
+    require_comparable(expand(sweep, out).jobs)
     with opened(sweep, out, (), observer) as ready:
         traffic = ordinary_traffic(ready.jobs, ready.stage, out, observer.setting_up)
         outcomes = ready.run()

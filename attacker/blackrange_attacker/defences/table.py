@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from blackrange_attacker.defences.traffic import Traffic
+from blackrange_attacker.defences.traffic import Traffic, has_detector
 from blackrange_attacker.report.intervals import Estimate, bounded_mean, median
 from blackrange_attacker.report.wording import number, percent, percent_range
 from blackrange_attacker.runs.eps import show_eps
@@ -85,7 +85,7 @@ def _latency(one: Traffic, plain: Traffic | None) -> str:
 
 
 def _alarms(one: Traffic) -> str:
-    if not (one.alarms or any(defence.name == "blacklight" for defence in one.defences)):
+    if not (one.alarms or has_detector(one.defences)):
         return "–"
     return _share([place < one.alarms for place in range(len(one.answers))])
 

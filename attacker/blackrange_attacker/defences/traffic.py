@@ -18,7 +18,7 @@ from blackrange_attacker.sweeps.stage import Stage
 from blackrange_attacker.victim.client import Client, Withheld
 from blackrange_attacker.victim.connection import Connection
 from blackrange_attacker.victim.referee import Referee
-from blackrange_shared.errors import UsageError
+from blackrange_shared.errors import BlackrangeError, UsageError
 from blackrange_shared.feedback import HARD_LABEL, NONE, Level
 from blackrange_shared.files import write_atomically
 from blackrange_shared.pictures import UnreadablePicture
@@ -73,7 +73,14 @@ def _views(jobs: Sequence[Job]) -> list[View]:
     return list(dict.fromkeys(next(view for view in views if view.serves(job)) for job in jobs))
 
 
-def require_same_images(jobs: Sequence[Job]) -> None:
+def has_detector(defences: Sequence[DefenceInfo]) -> bool:
+    return any(defence.name == "blacklight" for defence in defences)
+
+
+def require_comparable(jobs: Sequence[Job]) -> None:
+    for job in jobs:
+        if job.intent.feedback == NONE and job.key is None:
+            raise UsageError(f"Give {job.settings.attack} a `key`, whose defences it is to meet.")
     for name in _IMAGES:
         if len({getattr(job.settings, name) for job in jobs}) > 1:
             raise UsageError(f"The table compares runs on the same images, but {name} differs.")
@@ -88,11 +95,13 @@ def ordinary_traffic(
     with stage.access(None).connect() as connection:
         users = [_user(view, stage, connection) for view in views]
         model = users[0].client.details(views[0].model)
-        rounds = _rounds(views, stage, connection)
+        rounds = _rounds(users, stage.access(None).referee(connection))
     selection = Selection(settings, model, needs_start=False, mixes=False)
     identity = selection.digest().encode() + _RECORD.dump_json([user.traffic for user in users])
     path = folder / f"traffic-{xxhash.xxh3_64_hexdigest(identity)}.json"
     if not path.exists():
+        if not stage.can_forget and any(has_detector(each.traffic.defences) for each in users):
+            _require_a_first_pass(len(rounds), path.with_suffix(".begun"))
         measured: dict[View, Traffic] = {}
         for together in rounds:
             say("Sending ordinary traffic")
@@ -116,15 +125,33 @@ def _user(view: View, stage: Stage, connection: Connection) -> _User:
     return _User(client, referee, traffic)
 
 
-def _rounds(views: Sequence[View], stage: Stage, connection: Connection) -> list[list[View]]:
-    """Views that may share a detector go in different rounds, or it would see each image twice."""
-    judge = stage.access(None).referee(connection)
+def _rounds(users: Sequence[_User], judge: Client | None) -> list[list[View]]:
+    """Views that share a detector go in different rounds, or it would see each image twice."""
     sharing: dict[Hashable, list[View]] = defaultdict(list)
-    for view in views:
-        own = judge.defences(view.model).defences if judge else []
-        is_watched = any(defence.name == "blacklight" for defence in own)
-        sharing[view.model, None if is_watched else view.key or view.feedback].append(view)
+    for user in users:
+        view = user.traffic.view
+        if judge and has_detector(judge.defences(view.model).defences):
+            sharing[view.model].append(view)
+        elif has_detector(user.traffic.defences):
+            sharing[view.model, user.client.usage.key].append(view)
+        else:
+            sharing[view].append(view)
     return [list(filter(None, together)) for together in zip_longest(*sharing.values())]
+
+
+def _require_a_first_pass(rounds: int, begun: Path) -> None:
+    """For detectors that cannot be cleared from here, to which a second pass is all alarms."""
+    if rounds > 1:
+        raise UsageError(
+            "Several runs' keys share one detector, which this sweep cannot clear between them. "
+            "Put the detector on each key, or let the sweep start a victim without `redis`."
+        )
+    if begun.exists():
+        raise BlackrangeError(
+            "The detectors have seen some of these images in an earlier try. "
+            f"Reset the keys, delete {begun}, and run the command again."
+        )
+    begun.touch()
 
 
 def _send(selection: Selection, users: Sequence[_User]) -> None:

@@ -95,6 +95,11 @@ class Access(StrictModel):
             return level
         return Level("top-k", classes - 1)
 
+    def own_key_name(self, connection: Connection) -> str | None:
+        """The attacker's key, if just one is at hand. A transfer run meets its defences."""
+        names = [client.usage.key for client in self._attackers(connection)]
+        return names[0] if len(names) == 1 else None
+
     def referee(self, connection: Connection) -> Client | None:
         secret = self.referee_key or (self.keys_file and read_keys(self.keys_file).get(REFEREE))
         if not secret:

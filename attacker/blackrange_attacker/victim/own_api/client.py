@@ -83,8 +83,9 @@ class ApiClient(Client):
         else:
             self._batches_failed_in_a_row = 0
             return answers
-        # If plain grey fails too, the fault is the API's or the file's, and the run stops here.
-        self._request(level, [np.full_like(images[0], 128)])
+        # If a harmless picture fails too, the fault is the API's or the file's, and the run stops.
+        # It is new each time, since an API may turn down blank or repeated pictures.
+        self._request(level, [np.random.default_rng().integers(64, 192, images[0].shape, np.uint8)])
         if len(images) == 1:
             return [Withheld("failed", charged=True)]
         answers = [self._ask_alone(level, image) for image in images]
