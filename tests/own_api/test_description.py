@@ -27,7 +27,7 @@ def client_of(path, level=TOP_1):
         ({"max_querys": 5}, "Did you mean 'max_queries'"),
         ({"preset": "kserve"}, "Did you mean 'kserve-v2'"),
         ({"classes": 1}, "from 2 to"),
-        ({"classes": "absent.txt"}, "Cannot read the class names"),
+        ({"classes": "absent.txt"}, "Cannot read"),
         ({"batch": 2}, "a PNG body holds one image"),
         ({"answer": {"labels": "[.label"}}, "not a JMESPath"),
         ({"request": {"mean": [1, 1, 1]}}, "only to an FP32 tensor"),

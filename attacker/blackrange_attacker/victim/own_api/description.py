@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from blackrange_shared.class_names import read_class_names
 from blackrange_shared.errors import UsageError, explain, suggest
 from blackrange_shared.feedback import HARD_LABEL, NONE, Level
 from blackrange_shared.strict import StrictModel
@@ -96,7 +97,7 @@ class Api(StrictModel):
     headers: dict[str, str] = Field(default={}, repr=False)
     feedback: Level
     input_size: tuple[_Side, _Side]
-    # A count, the names, a file with a name on each line, or IMAGENET.
+    # A count, the names, a file of them, or IMAGENET.
     classes: Annotated[int, Field(strict=True)] | list[str] | str
     request: RequestForm
     answer: AnswerForm
@@ -143,7 +144,7 @@ def read_api(path: Path) -> Api:
         raise UsageError(f"{path}: {explain(error)}{hint}") from None
     classes = api.classes
     if isinstance(classes, str) and classes != IMAGENET:
-        classes = _names_in(path.parent / classes)
+        classes = read_class_names(path.parent / classes)
     count = len(classes) if isinstance(classes, list) else classes
     if isinstance(count, int) and not 2 <= count <= 1_000_000:
         raise UsageError(f"{path}: classes: there must be from 2 to 1,000,000, not {count}")
@@ -168,14 +169,3 @@ def details_of(api: Api) -> ModelDetails:
         class_names=names,
         wordnet_ids=wordnet_ids,
     )
-
-
-def _names_in(path: Path) -> list[str]:
-    try:
-        lines = path.read_text(encoding="utf-8-sig").rstrip().splitlines()
-    except (OSError, ValueError) as error:
-        raise UsageError(f"Cannot read the class names {path}: {error}") from None
-    names = [line.strip() for line in lines]
-    if "" in names:
-        raise UsageError(f"Line {names.index('') + 1} of {path} is empty, and names no class.")
-    return names
