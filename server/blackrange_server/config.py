@@ -64,10 +64,11 @@ class Config(StrictModel):
     def _is_coherent(self) -> Self:
         if not self.models:
             raise ValueError("models: name at least one")
-        if self.queue < self.limits.batch:
-            raise ValueError("queue must hold at least limits.batch images")
-        if self.queue_bytes < self.limits.body_bytes:
-            raise ValueError("queue_bytes must be at least limits.body_bytes")
+        # Or one key's request could take all the room.
+        if self.queue < 2 * self.limits.batch:
+            raise ValueError("queue must be at least twice limits.batch")
+        if self.queue_bytes < 2 * self.limits.body_bytes:
+            raise ValueError("queue_bytes must be at least twice limits.body_bytes")
         if self.keys[REFEREE].feedback != HARD_LABEL:
             raise ValueError(f"keys.{REFEREE}: the referee gets hard labels only")
         if self.keys[REFEREE].defences:

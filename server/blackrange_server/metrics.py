@@ -100,7 +100,7 @@ class LedgerCollector(Collector):
             watched = {model: 0 for model in models if self._is_watched(key, model)}
             for model, count in (watched | statement.suspected_by_model).items():
                 suspected.add_metric([key.name, model], count)
-            if key.policy.quota is not None:
+            if key.policy.quota is not None and self._keyring.is_valid(key):
                 quota.add_metric([key.name], key.policy.quota)
                 remaining.add_metric([key.name], max(key.policy.quota - statement.since_reset, 0))
         return [queries, suspected, quota, remaining]

@@ -18,11 +18,13 @@ from blackrange_server.metrics import Metrics
 from blackrange_server.worker import STOP_SIGNALS, run_loop, work
 from blackrange_shared.errors import BlackrangeError
 
+_RETRY_SECONDS = 5
+
 log = logging.getLogger(__name__)
 
 
 async def supervise(config: Config, listener: socket.socket, on_ready: Callable[[], None]) -> None:
-    """Until a signal to stop, which each worker is passed, or until one cannot start."""
+    """Until a signal to stop, which each worker is passed, or until one fails its first start."""
     stopping, started = asyncio.Event(), 0
 
     def count_start() -> None:
@@ -50,6 +52,7 @@ async def _keep_running(
     config: Config, listener: socket.socket, on_ready: Callable[[], None]
 ) -> None:
     context = multiprocessing.get_context("spawn")
+    has_served = False
     while True:
         ours, theirs = context.Pipe()
         process = context.Process(target=_main, args=(config, listener, theirs))
@@ -61,8 +64,13 @@ async def _keep_running(
                 failure = ours.recv()
             except EOFError:
                 failure = BlackrangeError("A worker died while it was starting.")
-            if failure:
+            if failure and not has_served:
                 raise failure
+            if failure:
+                log.error("A new worker could not start", extra={"cause": str(failure)})
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            has_served = True
             log.info("A worker is ready", extra={"pid": process.pid})
             on_ready()
             await _readable(process.sentinel)

@@ -111,6 +111,12 @@ def test_workers_add_up_are_replaced_and_end_with_their_supervisor(tmp_path):
             wait_for(lambda index=index: len(workers()) == 3 + index)
         assert scraped(victim, "queries_total") == usage(victim, "top-1") == 6 * len(IMAGES)
         assert scraped(victim, "refusals_total") == scraped(victim, "request_seconds_count") == 6
+
+        # A replacement that cannot start is tried again, and the other worker serves meanwhile.
+        (tmp_path / "linear.onnx").rename(tmp_path / "away.onnx")
+        psutil.Process(workers()[-1]).kill()
+        wait_for(lambda: "could not start" in (tmp_path / "victim.log").read_text())
+        assert ask(victim, "top-1", "top-k").status_code == 200
         victim.process.kill()
         wait_for(lambda: not is_listening(victim))
 

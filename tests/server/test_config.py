@@ -62,6 +62,7 @@ def test_a_file_adds_to_the_defaults_and_options_win(tmp_path):
         ('[keys.top-1]\nmodels = ["absent"]', "'absent' is not served"),
         ("[models.resnet18.a1_in1k]", 'models."resnet18.a1_in1k"'),
         ("port = = 1", "line 1"),
+        ("queue = 256", "twice limits.batch"),
         ('[keys.top-1]\ndefences = ["nose"]', "no defence 'nose'. Did you mean 'noise'"),
         ('[keys.top-1]\ndefences = [{ name = "noise", sigma = 5 }]', "noise: sigma: .* 1"),
         ('[keys.top-1]\ndefences = [{ name = "jpeg", qualty = 5 }]', "Did you mean 'quality'"),
@@ -115,6 +116,11 @@ def test_export_hands_over_only_the_named_keys(tmp_path):
     }
     assert server("keys", "export", "top-1", "--out", "keys.json", cwd=tmp_path).returncode == 2
     assert read_keys(tmp_path / "keys.json") == everything
+
+
+def test_a_bad_redis_url_is_not_shown(tmp_path):
+    refused = server("--port", 0, "--redis", "redis://:hunter2/x@127.0.0.1", cwd=tmp_path)
+    assert (refused.returncode, "hunter2" in refused.stderr) == (2, False)
 
 
 def test_the_embedded_ledger_is_for_loopback_only(tmp_path):

@@ -1,13 +1,16 @@
 """`blackrange-server keys`, beside a running server."""
 
+import errno
 import stat
+from pathlib import Path
 
 import httpx
 import pytest
 from typer.testing import CliRunner
 
 from blackrange_server.cli import app
-from blackrange_server.config import DEFAULT_KEYS
+from blackrange_server.config import DEFAULT_KEYS, load_config
+from blackrange_server.keys.keyring import Keyring
 from blackrange_server.keys.store import ensure_secrets
 from blackrange_shared.errors import UsageError
 from blackrange_shared.keys_file import read_keys
@@ -51,6 +54,7 @@ def test_a_keys_life_on_the_embedded_ledger(embedded):
     assert (status(embedded, secret), status(embedded, renewed)) == (401, 200)
     keys(file, "revoke", "guest")
     assert status(embedded, renewed) == 401
+    assert scraped(embedded, "quota_remaining", key="guest") is None
     listing = keys(file, "list")
     assert "guest revoked top-2 - 14 - all blacklight" in " ".join(listing.split())
     assert "br_" not in listing
@@ -74,6 +78,25 @@ def test_a_damaged_file_leaves_the_keys_as_they_were(embedded):
     log = file.with_name("victim.log").read_text()
     assert "The keys stay as they were" in log
     assert "br_" not in log
+
+
+def test_a_revocation_gets_through_a_link_and_past_a_failed_read(tmp_path, monkeypatch):
+    def out_of_descriptors(*arguments, **options):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    secret = ensure_secrets(file := tmp_path / "keys.json", DEFAULT_KEYS)["top-1"]
+    keyring = Keyring(file, load_config(None, {}).keys)
+    (link := tmp_path / "link.json").symlink_to(file)
+    keys(link, "revoke", "top-1")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "read_text", out_of_descriptors)
+        assert keyring.find(secret) is not None
+    assert keyring.find(secret) is None
+
+
+def test_no_key_is_added_to_a_file_that_no_server_reads(tmp_path):
+    with pytest.raises(UsageError, match="There is no"):
+        keys(tmp_path / "keys.json", "add", "guest", "--feedback", "top-1")
 
 
 def test_a_revoked_key_of_the_config_stays_revoked_at_the_next_start(tmp_path):

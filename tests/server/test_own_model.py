@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from onnx import TensorProto
@@ -129,6 +130,16 @@ def test_the_fingerprint_follows_weights_and_preprocessing(tmp_path):
     prints = [load(onnx=file, **entry)[0].fingerprint for entry in ({}, {}, {"mean": [0.5]})]
     prints.append(load(onnx=write_linear_onnx(file, WEIGHTS * 2))[0].fingerprint)
     assert (prints[0], len(set(prints))) == (prints[1], 3)
+
+
+def test_the_fingerprint_follows_weights_in_another_file(tmp_path):
+    prints = set()
+    for weights in (WEIGHTS, WEIGHTS * 2):
+        file = write_linear_onnx(tmp_path / "m.onnx", weights)
+        (tmp_path / "w.bin").unlink(missing_ok=True)
+        onnx.save(onnx.load(file), file, save_as_external_data=True, location="w.bin")
+        prints.add(load(onnx=file)[0].fingerprint)
+    assert len(prints) == 2
 
 
 @pytest.mark.parametrize("shapes", [None, ({0: torch.export.Dim("batch")},)])

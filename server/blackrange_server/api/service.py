@@ -28,6 +28,8 @@ from blackrange_shared.wire import Limits, ModelDetails, ProblemType
 
 # What a request takes of the memory for bodies, however small its own is.
 _LEAST_BYTES = 64 << 10
+# Hashing one image of so many values takes less time than handing them to a thread.
+_HASHED_IN_PLACE = 200_000
 
 log = Throttled(__name__)
 
@@ -137,7 +139,10 @@ class Service:
         order, secret = receipt.order, await self.ledger.secret()
         refused = np.zeros(len(images), bool)
         for watch in chain.watches:
-            prints = await self.workshop.run(order.key.name, watch.fingerprints, images, secret)
+            if len(images) == 1 and images.size <= _HASHED_IN_PLACE:
+                prints = watch.fingerprints(images, secret)
+            else:
+                prints = await self.workshop.run(order.key.name, watch.fingerprints, images, secret)
             flagged = await self.ledger.flag(receipt, watch, prints)
             action = watch.detector.action
             if flagged.any():

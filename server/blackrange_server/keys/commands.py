@@ -45,7 +45,7 @@ def add(
     given = {option: value for option, value in settings.items() if value is not None}
     loaded = _config(config, keys_file)
     print(manage.add(loaded, name, given))
-    typer.echo(f"Added {name} to {loaded.keys_file}.", err=True)
+    typer.echo(f"Added {name} to {loaded.keys_file.resolve()}.", err=True)
 
 
 @keys.command("list")
@@ -72,8 +72,8 @@ def revoke(names: list[str], config: ConfigOption = None, keys_file: KeysFileOpt
     """Destroy these keys' secrets. Their counts are kept."""
     from blackrange_server.keys import manage
 
-    manage.revoke(_config(config, keys_file), names)
-    typer.echo(f"Revoked {', '.join(names)}.", err=True)
+    manage.revoke(loaded := _config(config, keys_file), names)
+    typer.echo(f"Revoked {', '.join(names)} in {loaded.keys_file.resolve()}.", err=True)
 
 
 @keys.command()
@@ -88,9 +88,10 @@ def reset(
     """Give a key its whole quota again, and make its own detectors forget its queries."""
     from blackrange_server.keys import manage
 
-    if secret := manage.reset(_config(config, keys_file), name, new_secret=new_secret):
+    loaded = _config(config, keys_file)
+    if secret := manage.reset(loaded, name, new_secret=new_secret):
         print(secret)
-    typer.echo(f"Reset {name}.", err=True)
+    typer.echo(f"Reset {name} in {loaded.keys_file.resolve()}.", err=True)
 
 
 @keys.command()
@@ -103,7 +104,8 @@ def export(
     """Write a keys file that holds only these keys' secrets, for an attacker."""
     from blackrange_server.keys import manage
 
-    manage.export(_config(config, keys_file), names, out)
+    manage.export(loaded := _config(config, keys_file), names, out)
+    typer.echo(f"Copied {', '.join(names)} from {loaded.keys_file.resolve()}.", err=True)
 
 
 def _config(path: Path | None, keys_file: Path | None, redis: str | None = None) -> "Config":

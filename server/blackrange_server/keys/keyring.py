@@ -1,7 +1,6 @@
 """Finding the key that a secret belongs to, as the keys file stands at this moment."""
 
 import hashlib
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +8,12 @@ from pathlib import Path
 from blackrange_server.defences.base import Defence
 from blackrange_server.keys.policy import KeyConfig, policies_of
 from blackrange_server.keys.store import Store
+from blackrange_server.logs import Throttled
 from blackrange_shared.errors import UsageError
 from blackrange_shared.keys_file import REFEREE
 from blackrange_shared.wire import Policy
 
-log = logging.getLogger(__name__)
+log = Throttled(__name__)
 
 
 @dataclass(frozen=True)
@@ -54,16 +54,20 @@ class Keyring:
         # Looking up a digest takes no longer for a guess that is nearly right.
         return self._by_digest.get(_digest(secret))
 
+    def is_valid(self, key: Key) -> bool:
+        return key.name in self._valid
+
     def _refresh(self) -> None:
         if (version := self._version_on_disk()) == self._version:
             return
-        self._version = version
         try:
             self._load()
         except UsageError as error:
-            log.error("The keys stay as they were", extra={"cause": str(error)})
+            # It is read again at each request until that works, so no revocation is missed.
+            log.warning("The keys stay as they were", cause=str(error))
         else:
-            log.info("The keys have changed", extra={"valid": len(self._by_digest)})
+            self._version = version
+            log.info("The keys have changed", valid=", ".join(self._valid))
 
     def _load(self) -> None:
         store = Store.read(self._path)
@@ -72,7 +76,7 @@ class Keyring:
         by_digest = {_digest(store.keys[name]): keys[name] for name in valid}
         if len(by_digest) != len(valid):
             raise UsageError("Two keys in the keys file have the same secret.")
-        self._keys, self._by_digest = keys, by_digest
+        self._keys, self._valid, self._by_digest = keys, valid, by_digest
 
     def _version_on_disk(self) -> tuple[int, ...]:
         try:

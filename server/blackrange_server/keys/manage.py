@@ -19,7 +19,7 @@ COLUMNS = ("key", "state", "feedback", "queries", "quota", "rate", "models", "de
 
 def add(config: Config, name: str, settings: dict[str, Any]) -> str:
     """Returns the secret. With no `settings`, a revoked key comes back as it was."""
-    with editing(config.keys_file) as store:
+    with editing(_existing(config)) as store:
         if name in store.keys:
             raise UsageError(f"The key {name!r} exists. To replace it, revoke it first.")
         is_configured = name in config.keys or (name in store.revoked and name not in store.added)
@@ -93,7 +93,8 @@ async def _totals(url: str, keys: Iterable[Key]) -> dict[str, int]:
 
 def _existing(config: Config) -> Path:
     if not config.keys_file.exists():
-        raise UsageError(f"There is no {config.keys_file}. Give --keys-file or --config.")
+        where = config.keys_file.resolve()
+        raise UsageError(f"There is no {where}. Give the server's --keys-file, or start it once.")
     return config.keys_file
 
 

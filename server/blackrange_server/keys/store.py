@@ -1,5 +1,6 @@
 """The server's keys file: the secrets, and what `blackrange-server keys` has done."""
 
+import os
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -31,11 +32,17 @@ class Store(KeysFile):
 
 @contextmanager
 def editing(path: Path) -> Iterator[Store]:
+    path = path.resolve()  # a link stays a link
     path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{path}.lock"):  # replicas may start together
-        store = Store.read(path) if path.exists() else Store(keys={})
+    with FileLock(lock := f"{path}.lock"):  # replicas may start together
+        before = path.stat() if path.exists() else None
+        store = Store.read(path) if before else Store(keys={})
         yield store
         store.write(path)
+        if before and before.st_uid != path.stat().st_uid:
+            # After `sudo`, the server must still be able to read it.
+            for file in (path, lock):
+                os.chown(file, before.st_uid, before.st_gid)
 
 
 def ensure_secrets(path: Path, names: Iterable[str]) -> dict[str, str]:

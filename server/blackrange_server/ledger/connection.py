@@ -44,8 +44,11 @@ def _remote(url: str) -> Redis:
             # Enough to replace a dead connection. The script is safe to run twice.
             retry=Retry(ConstantBackoff(0.02), retries=1),
         )
-    except ValueError as error:
-        raise UsageError(f"Bad Redis URL: {error}") from None
+    except ValueError:  # its message can quote the password
+        raise UsageError(
+            "The Redis URL must look like redis://[:PASSWORD@]HOST:PORT[/DB], "
+            "with the password percent-encoded."
+        ) from None
     return Redis.from_pool(pool)
 
 

@@ -9,7 +9,7 @@ local match, memory = tonumber(ARGV[2]), tonumber(ARGV[3])
 local idle_seconds, receipt_seconds = ARGV[4], ARGV[5]
 local first_image = 6
 
-local known = redis.call('HMGET', receipt, verdict_field, 'flagged')
+local known = redis.call('HMGET', receipt, verdict_field, 'flagged', 'fingerprint')
 if known[1] then return known[1] end
 
 local function words(text)
@@ -77,7 +77,7 @@ end
 
 if newly_flagged > 0 then redis.call('HINCRBY', account, series, newly_flagged) end
 redis.call('HSET', receipt, verdict_field, table.concat(verdict), 'flagged', table.concat(flagged))
-redis.call('EXPIRE', receipt, receipt_seconds)
+if not known[3] then redis.call('EXPIRE', receipt, receipt_seconds) end -- it had expired
 redis.call('EXPIRE', prints, idle_seconds)
 redis.call('EXPIRE', owners, idle_seconds)
 return table.concat(verdict)

@@ -16,10 +16,10 @@ from blackrange_server.model_config import ModelConfig
 from blackrange_server.runtime.cache import cache_folder, report_failed_export
 from blackrange_server.runtime.interface import Logits, Runtime
 from blackrange_server.runtime.onnx_runtime import OnnxRuntime, Run
-from blackrange_server.runtime.own.class_names import read_class_names
-from blackrange_server.runtime.own.network import Network, onnx_network
+from blackrange_server.runtime.own.network import Network, external_files, onnx_network
 from blackrange_server.runtime.own.preprocessing import Preprocessing
 from blackrange_server.runtime.probes import are_close, are_probabilities, probes
+from blackrange_shared.class_names import read_class_names
 from blackrange_shared.errors import UsageError
 from blackrange_shared.pictures import Pixels
 from blackrange_shared.wire import ModelDetails
@@ -62,19 +62,19 @@ def _load(name: str, model: ModelConfig, on_gpu: bool, cores: int) -> tuple[Mode
     outputs = _tried(network, inputs)
     if model.outputs == "probabilities" and not are_probabilities(outputs):
         raise UsageError('outputs = "probabilities", but they are negative or do not add up to 1.')
-    digest = _digest(file)
+    digest = _digest(model, file)
     details = ModelDetails(
         name=name,
         input_size=prepare.size,
         classes=outputs.shape[1],
         weights="custom",
         fingerprint=xxhash.xxh3_64_hexdigest(f"{digest} {prepare} {model.output}".encode()),
-        class_names=read_class_names(model.class_names, outputs.shape[1]),
+        class_names=_class_names(model, outputs.shape[1]),
     )
 
     classify = partial(_classifier, prepare, model.outputs == "probabilities")
     if not model.onnx:
-        folder = cache_folder(f"{details.fingerprint} {model.factory and Path(model.factory).name}")
+        folder = cache_folder(details.fingerprint)
         with FileLock(folder / "lock"):
             graph = folder / "model.onnx"
             exported = None if on_gpu else _exported(name, in_torch, inputs, outputs, graph)
@@ -107,7 +107,7 @@ def _exported(
             raise ValueError("its outputs differ from torch's")
         return start
 
-    with suppress(Exception):  # there is none yet, or the factory has changed
+    with suppress(Exception):  # there is none yet, or a module of the factory has changed
         return checked()
     log.info("Exporting %s to ONNX. This happens once.", name)
     try:
@@ -127,10 +127,21 @@ def _classifier(prepare: Preprocessing, gives_probabilities: bool, network: Netw
     return classify
 
 
-def _digest(file: Path) -> str:
-    digest = xxhash.xxh3_64()
-    # torch.onnx.export puts the weights in a second file.
-    for path in filter(Path.is_file, [file, file.with_name(f"{file.name}.data")]):
+def _class_names(model: ModelConfig, classes: int) -> list[str] | None:
+    if (given := model.class_names) is None:
+        return None
+    names = read_class_names(given) if isinstance(given, Path) else list(given)
+    if len(names) != classes:
+        raise UsageError(f"it has {classes} classes, but class_names holds {len(names)}.")
+    return names
+
+
+def _digest(model: ModelConfig, file: Path) -> str:
+    """Of the weights and the network, but not of the modules that a factory imports."""
+    code, _, function = (model.factory or "").rpartition(":")
+    files = [file, *([Path(code)] if code else []), *(external_files(file) if model.onnx else [])]
+    digest = xxhash.xxh3_64(function.encode())
+    for path in files:
         with path.open("rb") as stream:
             while block := stream.read(1 << 20):
                 digest.update(block)

@@ -64,3 +64,12 @@ def onnx_network(path: Path, threads: int, output: str | None = None) -> Network
         or (None,) * 4,
         _ONNX_DTYPES[images.type],
     )
+
+
+def external_files(path: Path) -> list[Path]:
+    """Where an ONNX file keeps its weights, if not in itself."""
+    import onnx
+
+    tensors = onnx.load(path, format="protobuf", load_external_data=False).graph.initializer
+    entries = (entry for tensor in tensors for entry in tensor.external_data)
+    return sorted({path.parent / entry.value for entry in entries if entry.key == "location"})
