@@ -56,6 +56,11 @@ def test_the_example_config(tmp_path):
     assert load_config(tmp_path / "victim.toml", {}).policies()["research"].models == ["small"]
 
 
+def test_the_attacks_page_is_the_registry():
+    page = (ROOT / "docs/attacks.md").read_text(encoding="utf-8")
+    assert page == blackrange("attacks", "--markdown").stdout
+
+
 def test_every_error_is_in_the_reference():
     reference = (ROOT / "docs/http.md").read_text(encoding="utf-8")
     assert [name for name in ProblemType if f"`{name}`" not in reference] == []

@@ -6,8 +6,19 @@ from typing import Annotated, get_args
 
 from typer import Option
 
+_LEGEND = """\
+Under each goal stands the least feedback that the attack needs for it. `auto` chooses for you, and
+`TRANSFER+QUERY`, such as `glimpse+squeeze`, starts one attack from another."""
+_PAGES = """\
+`blackrange attacks --markdown` writes this page. Parameters and methods are under
+[transfer](transfer.md), [query](query-attacks.md) and [hybrid](hybrid-attacks.md) attacks, and
+[threat models](threat-models.md)."""
 
-def attacks(as_json: Annotated[bool, Option("--json", help="For programs.")] = False) -> None:
+
+def attacks(
+    as_json: Annotated[bool, Option("--json", help="For programs.")] = False,
+    markdown: Annotated[bool, Option("--markdown", help="As a page of the manual.")] = False,
+) -> None:
     """List the attacks, and what each needs."""
     from rich.console import Console
     from rich.table import Table
@@ -35,14 +46,25 @@ def attacks(as_json: Annotated[bool, Option("--json", help="For programs.")] = F
         print(json.dumps(documents, indent=2))
         return
     goals = get_args(GoalKind)
-    table = Table("Attack", "Family", *map(str.title, goals), "Norms", "Source", box=None)
-    table.caption = (
-        "Under each goal stands the least feedback that the attack needs for it. `auto` chooses "
-        "for you, and TRANSFER+QUERY, such as glimpse+squeeze, starts one attack from another."
-    )
+    header = ["Attack", "Family", *map(str.title, goals), "Norms", "Source"]
+    rows = [
+        [
+            attack.name,
+            attack.family,
+            *(str(attack.least_feedback(goal)) if goal in attack.goals else "-" for goal in goals),
+            " ".join(attack.norms),
+            attack.source,
+        ]
+        for attack in listed
+    ]
+    if markdown:
+        print(f"# The attacks\n\n{_LEGEND}\n\n{_PAGES}\n")
+        for row in (header, ["---"] * len(header), *([f"`{name}`", *rest] for name, *rest in rows)):
+            print(f"| {' | '.join(row)} |")
+        return
+    table = Table(*header, box=None, caption=_LEGEND.replace("\n", " "))
     for column in table.columns[:-1]:
         column.no_wrap = True
-    for attack in listed:
-        cells = [str(attack.least_feedback(g)) if g in attack.goals else "-" for g in goals]
-        table.add_row(attack.name, attack.family, *cells, " ".join(attack.norms), attack.source)
+    for row in rows:
+        table.add_row(*row)
     Console(markup=False).print(table)

@@ -36,15 +36,19 @@ class Intent:
         return adapted(plain, self.adapt, self.adapt_parameters, conditions)
 
 
-def resolve(settings: Settings, best_feedback: Callable[[], Level]) -> Intent:
-    """`best_feedback` is asked only by `auto`, if the settings name none."""
+def resolve(
+    settings: Settings, best_feedback: Callable[[], Level], *, shares_classes: bool = True
+) -> Intent:
+    """The last two are for `auto`: the feedback if the settings name none, and whether the
+    surrogates will have the victim's classes."""
     feedback, parameters, choice = settings.feedback, settings.parameters, None
     if settings.attack == AUTO:
         no_queries = settings.queries == 0 and settings.learn is None
         feedback = feedback or (NONE if no_queries else best_feedback())
         given = Budget(settings.queries, settings.seconds, settings.iterations)
         surrogates = len(settings.surrogates) or int(settings.learns)
-        chosen = choose(Situation(feedback, settings.goal, settings.norm, surrogates, given))
+        goal, norm = settings.goal, settings.norm
+        chosen = choose(Situation(feedback, goal, norm, surrogates, given, shares_classes))
         attack, choice = find_attack(chosen.attack), chosen.reason
         parameters = chosen.parameters | parameters
     else:

@@ -1,14 +1,14 @@
 """Resolves a user's settings against the victim. Whatever is refused here has cost no query."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from blackrange_attacker.attacks.definition import Attack, Conditions, Method
 from blackrange_attacker.data.auxiliary import Auxiliary, open_auxiliary
 from blackrange_attacker.data.cells import DataQuality
 from blackrange_attacker.runs.eps import in_grey_levels
-from blackrange_attacker.runs.intent import resolve
+from blackrange_attacker.runs.intent import Intent, resolve
 from blackrange_attacker.runs.records import DataRecord, Experiment, Learning, ThreatModel
 from blackrange_attacker.runs.selection import Selection
 from blackrange_attacker.runs.settings import Settings
@@ -48,7 +48,7 @@ class Setup:
 
 def prepare(settings: Settings, access: Access, connection: Connection) -> Setup:
     intent = resolve(settings, lambda: access.best_feedback(connection, settings.model))
-    attack, feedback = intent.attack, intent.feedback
+    feedback = intent.feedback
     attacker, referee = clients_for(access, connection, feedback, settings.model)
     integer = attacker is None or not attacker.usage.float32
     eps = in_grey_levels(intent.eps, settings.norm, integer=integer)
@@ -63,25 +63,24 @@ def prepare(settings: Settings, access: Access, connection: Connection) -> Setup
             "Use a smaller k, or full-vector."
         )
 
+    data, lesson, learning, ensemble = None, None, None, None
+    if settings.data:
+        declared = settings.data_quality, settings.data_quantity
+        data = open_auxiliary(settings.data, *declared, victim, limit=settings.data_limit)
+    lesson_name = settings.learn
+    if data and settings.learns:
+        lesson_name, intent = _for_the_data(settings, data, intent)
+    attack = intent.attack
     selection = Selection(
         settings, victim, needs_start=attack.needs_start, mixes=attack.uses_surrogates
     )
     conditions = Conditions(settings.goal, settings.norm, feedback, integer)
     method = intent.method(conditions)
-    data, lesson, learning, ensemble = None, None, None, None
-    if settings.data:
-        declared = settings.data_quality, settings.data_quantity
-        data = open_auxiliary(settings.data, *declared, victim, limit=settings.data_limit)
-    choice = intent.choice
-    if settings.learns:
-        from blackrange_attacker.learning.plan import plan_lesson, usual_lesson
+    if lesson_name is not None:
+        from blackrange_attacker.learning.plan import plan_lesson
 
-        name = settings.learn or ""
-        if data and not name:
-            name = usual_lesson(data.quality, data.quantity, feedback)
-            choice = f"{choice}. It learns by {name}, as suits {data.quality}/{data.quantity} data"
         lesson = plan_lesson(
-            name,
+            lesson_name,
             intent.learn_parameters,
             data=data,
             pretrained=settings.surrogates,
@@ -91,7 +90,7 @@ def prepare(settings: Settings, access: Access, connection: Connection) -> Setup
             attack=attack,
             seed=settings.seed,
         )
-        learning = Learning(method=name, parameters=dict(lesson.parameters))
+        learning = Learning(method=lesson_name, parameters=dict(lesson.parameters))
     elif attack.uses_surrogates:
         ensemble = load_surrogates(settings.surrogates, settings, victim, method)
 
@@ -127,7 +126,7 @@ def prepare(settings: Settings, access: Access, connection: Connection) -> Setup
     return Setup(
         experiment=experiment,
         attack=attack,
-        choice=choice,
+        choice=intent.choice,
         method=method,
         eps=eps,
         attacker=attacker,
@@ -140,13 +139,27 @@ def prepare(settings: Settings, access: Access, connection: Connection) -> Setup
     )
 
 
+def _for_the_data(settings: Settings, data: Auxiliary, intent: Intent) -> tuple[str, Intent]:
+    """The lesson, and the attack, which `auto` can choose only now that the cell is known."""
+    from blackrange_attacker.learning.plan import usual_lesson
+
+    name = settings.learn or usual_lesson(data.quality, data.quantity, intent.feedback)
+    if data.quality != "complete" and name in ("shallow", "train", "fine-tune"):
+        feedback = intent.feedback
+        intent = resolve(settings, lambda: feedback, shares_classes=False)
+    if settings.learn is None:
+        why = f"It learns by {name}, which is made for {data.quality}/{data.quantity} data"
+        intent = replace(intent, choice=f"{intent.choice}. {why}")
+    return name, intent
+
+
 def clients_for(
     access: Access, connection: Connection, feedback: Level, model: str
 ) -> tuple[Client | None, Referee]:
     """The attacker's client, if the run needs one, and the referee."""
     judge = access.referee(connection)
     if feedback == NONE and judge is not None:
-        return None, Referee(judge, access.key_name)
+        return None, Referee(judge, access.own_key_name(connection))
     attacker = access.attacker(connection, feedback, model)
     judge = judge or attacker.twin()
     if attacker.usage.float32 and not judge.usage.float32:

@@ -137,10 +137,11 @@ def _changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
 
 
 def _sitting(setup: Setup, access: Access) -> Sitting:
+    connection = setup.referee.client.connection
     reach = access.model_dump(include={"url", "keys_file", "key_name", "api"}, exclude_none=True)
     return Sitting(
         started=datetime.now(UTC),
-        url=setup.referee.client.connection.url,
+        url=connection.url,
         reach=[
             word
             for name, value in reach.items()
@@ -149,7 +150,7 @@ def _sitting(setup: Setup, access: Access) -> Sitting:
                 str(value.resolve()) if isinstance(value, Path) else value,
             )
         ],
-        key=setup.attacker.usage.key if setup.attacker else access.key_name,
+        key=setup.attacker.usage.key if setup.attacker else access.own_key_name(connection),
         referee_key=setup.referee.client.usage.key,
         overlapped=overlaps(setup),
         **asdict(setup.attacker.terms) if setup.attacker else {},
