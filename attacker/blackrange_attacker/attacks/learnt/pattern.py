@@ -51,8 +51,8 @@ def _tiled(
     size: tuple[int, ...], shape: Shape, tile: int, rings: int, rng: np.random.Generator
 ) -> Pixels:
     """Concentric outlines, each of a random strong colour, on black."""
-    offsets = (np.indices(size) % tile + 0.5) / tile - 0.5
-    bands = (np.linalg.norm(offsets, _DISTANCES[shape], axis=0) * 4 * rings).astype(int)
+    offsets = np.indices(size) % tile - (tile - 1) / 2
+    bands = (np.linalg.norm(offsets, _DISTANCES[shape], axis=0) * 4 * rings // tile).astype(int)
     colours = rng.random((bands.max() + 1, 3))
     colours *= 255 / colours.max(1, keepdims=True)
     colours[::2] = 0
