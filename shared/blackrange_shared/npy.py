@@ -38,8 +38,10 @@ def decode(content: bytes) -> NDArray[Any]:
     shape, fortran_order, dtype = _parse_header(content[:data_start])
     if dtype.hasobject:
         raise ValueError("it holds pickled objects")
+    if not all(type(side) is int and side >= 0 for side in shape):  # NumPy lets True and -1 by
+        raise ValueError("its shape is not made of lengths")
     promised, present = math.prod(shape) * dtype.itemsize, len(content) - data_start
-    if min(shape, default=0) < 0 or promised != present:
+    if promised != present:
         raise ValueError(f"its header promises {promised} bytes of data, and {present} follow")
     flat = np.frombuffer(content, dtype, offset=data_start)
     return flat.reshape(shape, order="F" if fortran_order else "C")
