@@ -178,6 +178,15 @@ def test_success_against_the_amount_of_data_starts_at_the_baseline(tmp_path):
     assert (baseline.y.tolist(), trend.charts[0].ticks[baseline.x[0]]) == ([0.25, 0.25], "none")
 
 
+def test_an_attack_keeps_its_line_from_chart_to_chart(tmp_path):
+    for model, rival in (("a", "adba"), ("b", "signflip")):
+        made_up(tmp_path / model / "own", "rays", [5], model=model)
+        made_up(tmp_path / model / "rival", rival, [50], model=model)
+    one, other = (charts[0].lines for charts in build_report([tmp_path]).charts.values())
+    assert one[0].style == other[0].style
+    assert len({line.style for line in one + other}) == 3
+
+
 def test_each_curve_passes_through_the_known_points(tmp_path):
     made_up(tmp_path / "a", "rays", [10, 100, 2000, 4000], pace=0.01)
     made_up(tmp_path / "b", "mi-fgsm", [1, 5, 10, NEVER], iterations=10, pace=2)

@@ -12,6 +12,7 @@ from blackrange_attacker.report.comparisons import Comparison, compare
 from blackrange_attacker.report.contenders import Contender
 from blackrange_attacker.report.curves import Chart, charts_of
 from blackrange_attacker.report.loading import Source, load
+from blackrange_attacker.report.palette import Palette
 from blackrange_attacker.report.trends import Trend, data_trends, eps_trends
 from blackrange_attacker.report.verdict import Verdict, verdict_on
 from blackrange_attacker.report.wording import listed
@@ -32,14 +33,18 @@ class Report:
         return [flag for finding in self.findings for flag in finding.flags]
 
     @cached_property
+    def palette(self) -> Palette:
+        return Palette(self.comparisons)
+
+    @cached_property
     def charts(self) -> dict[Comparison, list[Chart]]:
-        return {comparison: charts_of(comparison) for comparison in self.comparisons}
+        return {comparison: charts_of(comparison, self.palette) for comparison in self.comparisons}
 
     @cached_property
     def trends(self) -> dict[str, list[Trend]]:
         return {
-            "Success against the amount of data": list(data_trends(self.comparisons)),
-            "Success against ε": list(eps_trends(self.comparisons)),
+            "Success against the amount of data": list(data_trends(self.comparisons, self.palette)),
+            "Success against ε": list(eps_trends(self.comparisons, self.palette)),
         }
 
     @property

@@ -10,18 +10,9 @@ from blackrange_attacker.attacks.ball import Norm
 from blackrange_attacker.report.comparisons import Comparison
 from blackrange_attacker.report.contenders import Contender
 from blackrange_attacker.report.intervals import Floats, share_band
+from blackrange_attacker.report.palette import Palette, Style
 
-MOST_LINES = 7
-MOST_BASELINES = 3
 _STEPS = 80
-
-
-@dataclass(frozen=True)
-class Style:
-    """Which colour and dashes a line has. Baselines have greys of their own."""
-
-    number: int
-    is_baseline: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,18 +41,8 @@ class Chart:
 _Curve = tuple[Floats, Floats] | None
 
 
-def styles(comparison: Comparison) -> dict[Contender, Style]:
-    """For those that are drawn. Numbered by their names, so that colours seldom change."""
-    drawn = comparison.ranked[:MOST_LINES]
-    labels = sorted(contender.label for contender in drawn)
-    beside = comparison.baselines[:MOST_BASELINES] if drawn else []
-    return {each: Style(labels.index(each.label)) for each in drawn} | {
-        baseline.contender: Style(number, True) for number, baseline in enumerate(beside)
-    }
-
-
-def charts_of(comparison: Comparison) -> list[Chart]:
-    threat, drawn = comparison.threat, styles(comparison)
+def charts_of(comparison: Comparison, palette: Palette) -> list[Chart]:
+    threat, drawn = comparison.threat, palette.of_rows(comparison)
     homes = {each.contender: f" ({each.home.name}, has less)" for each in comparison.baselines}
     asking = [contender for contender in drawn if not contender.is_transfer]
     queries = np.unique(np.ceil(_grid(asking, "queries", threat.queries) - 1e-9))

@@ -7,10 +7,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from blackrange_attacker.report import tables, taxonomy, wording
 from blackrange_attacker.report.contents import Report
-from blackrange_attacker.report.curves import MOST_LINES, Chart, styles
+from blackrange_attacker.report.curves import Chart
 from blackrange_attacker.report.drawing import draw, look_of
 from blackrange_attacker.report.gallery import examples_of
 from blackrange_attacker.report.notes import notes_on
+from blackrange_attacker.report.palette import MOST_LINES
 from blackrange_attacker.report.threats import OVERLAPS
 from blackrange_attacker.report.verdict import statement_on
 
@@ -41,7 +42,6 @@ def render_page(report: Report, *, gallery: bool) -> str:
         "look_of": look_of,
         "notes_on": notes_on,
         "statement_on": statement_on,
-        "styles": styles,
     }
     sittings = [sitting for source in report.sources for sitting in source.run.sittings]
     days = sorted({f"{sitting.started:%Y-%m-%d}" for sitting in sittings})

@@ -8,14 +8,8 @@ import numpy as np
 
 from blackrange_attacker.report.comparisons import Comparison
 from blackrange_attacker.report.contenders import Contender
-from blackrange_attacker.report.curves import (
-    MOST_BASELINES,
-    MOST_LINES,
-    Chart,
-    Line,
-    Style,
-    eps_scale,
-)
+from blackrange_attacker.report.curves import Chart, Line, eps_scale
+from blackrange_attacker.report.palette import MOST_BASELINES, MOST_LINES, Palette, Style
 from blackrange_attacker.report.threats import OVERLAPS, Threat, describe_feedback
 from blackrange_attacker.report.wording import listed, number
 
@@ -31,7 +25,7 @@ class Trend:
     charts: list[Chart]
 
 
-def data_trends(comparisons: Sequence[Comparison]) -> Iterator[Trend]:
+def data_trends(comparisons: Sequence[Comparison], palette: Palette) -> Iterator[Trend]:
     """One for each quality and feedback. At no data stands the baseline that ignores it."""
     groups: dict[Threat, list[Comparison]] = defaultdict(list)
     for comparison in comparisons:
@@ -42,7 +36,7 @@ def data_trends(comparisons: Sequence[Comparison]) -> Iterator[Trend]:
         amounts = sorted({each.threat.means.images for each in learners})
         if len(amounts) < 2:
             continue
-        series = _series(learners, lambda each: each.threat.means.images)
+        series = _series(learners, lambda each: each.threat.means.images, palette)
         ticks: dict[float, str] = {amount: number(amount) for amount in amounts}
         none = amounts[0] / max(amounts[-1] / amounts[0], 16) ** 0.25
         found = [*(each.without_data() for each in members), *members[0].less_the_data]
@@ -56,13 +50,13 @@ def data_trends(comparisons: Sequence[Comparison]) -> Iterator[Trend]:
         yield _trend(title, str(threat.aim), members, chart, series)
 
 
-def eps_trends(comparisons: Sequence[Comparison]) -> Iterator[Trend]:
+def eps_trends(comparisons: Sequence[Comparison], palette: Palette) -> Iterator[Trend]:
     groups: dict[Threat, list[Comparison]] = defaultdict(list)
     for comparison in comparisons:
         threat = comparison.threat
         groups[replace(threat, aim=replace(threat.aim, eps=0))].append(comparison)
     for threat, members in groups.items():
-        series = _series([each for member in members for each in member.ranked], _eps)
+        series = _series([each for member in members for each in member.ranked], _eps, palette)
         if any(len(points) > 1 for _, _, points in series):
             ticks = {eps: number(eps) for _, _, points in series for eps in points}
             axis = f"ε ({eps_scale(threat.aim.norm)[1]})"
@@ -76,12 +70,14 @@ def _eps(contender: Contender) -> float:
     return round(aim.eps * eps_scale(aim.norm)[0], 4)
 
 
-def _series(contenders: Sequence[Contender], place: Callable[[Contender], float]) -> list[_Series]:
+def _series(
+    contenders: Sequence[Contender], place: Callable[[Contender], float], palette: Palette
+) -> list[_Series]:
     points: dict[str, dict[float, Contender]] = defaultdict(dict)
     for contender in contenders:
         points[contender.label].setdefault(place(contender), contender)
-    labels = sorted(sorted(points, key=lambda label: -len(points[label]))[:MOST_LINES])
-    return [(label, Style(number), points[label]) for number, label in enumerate(labels)]
+    labels = sorted(points, key=lambda label: -len(points[label]))[:MOST_LINES]
+    return [(label, style, points[label]) for label, style in palette.of_labels(labels).items()]
 
 
 def _trend(
@@ -102,4 +98,12 @@ def _line(series: _Series, measure: str) -> Line:
     label, style, points = series
     places = sorted(points)
     y, low, high = np.array([astuple(getattr(points[place], measure)) for place in places]).T
-    return Line(label, style, np.array(places, float), y, low, high, "points")
+    return Line(
+        label,
+        style,
+        np.array(places, float),
+        y,
+        low,
+        high,
+        "steps" if style.is_baseline else "points",
+    )

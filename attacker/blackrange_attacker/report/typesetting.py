@@ -47,7 +47,7 @@ def as_markdown(report: Report) -> str:
 
 
 def as_latex(report: Report) -> str:
-    lines = [r"% Needs \usepackage{booktabs,adjustbox}. In brackets: 95% intervals, Holm's p."]
+    lines = [r"% Needs \usepackage{booktabs,graphicx}. In brackets: 95% intervals, Holm's p."]
     for comparison in report.comparisons:
         for table in _tables(comparison):
             width = len(table.columns)
@@ -56,7 +56,7 @@ def as_latex(report: Report) -> str:
                 r"\begin{table}",
                 r"\centering",
                 rf"\caption{{{_latex(f'{table.title}: {_caption(comparison)}.')}}}",
-                r"\begin{adjustbox}{max width=\linewidth}",
+                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}",
                 r"\toprule",
                 " & ".join(map(_latex, table.columns)) + r" \\",
@@ -70,7 +70,7 @@ def as_latex(report: Report) -> str:
                     ]
                 else:
                     lines.append(" & ".join(_latex(_plain(cell)) for cell in row.cells) + r" \\")
-            lines += [r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table}"]
+            lines += [r"\bottomrule", r"\end{tabular}}", r"\end{table}"]
         lines.append(r"\clearpage" if comparison.number % 4 == 0 else "")  # LaTeX holds few floats
     return "\n".join(lines)
 

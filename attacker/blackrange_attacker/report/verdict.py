@@ -108,7 +108,7 @@ def _count(leader: Contender) -> str:
         trials = counted(len(leader.outcomes), "trial")
         text = f"{percent(success.value)} of {counted(leader.images, 'image')}, in {trials}"
     limits = percent_range(success)
-    if not leader.is_transfer and math.isfinite(leader.median_queries.high):
+    if not leader.is_transfer and leader.median_queries.low < leader.median_queries.high < math.inf:
         limits += f"; for the median, {whole_range(leader.median_queries)} queries"
     text = f"{leader.label} succeeded on {text} (95% interval {limits})."
     if success.value < 0.5:
@@ -123,6 +123,8 @@ def _rivals(comparison: Comparison) -> str:
             finding = "It ran on other images than {}."
         elif pair.side < 0:
             finding = "It loses to {} on the images that they share."
+        elif pair.success.side and 2 * other.endings["out of time"] > _failures(other):
+            finding = "It succeeds more often than {}, where time mostly ran out."
         elif pair.success.side:
             finding = "It succeeds more often than {}."
         elif pair.side:
@@ -131,6 +133,10 @@ def _rivals(comparison: Comparison) -> str:
             finding = "No test tells it apart from {}."
         groups.setdefault(finding, []).append(other.label)
     return " ".join(finding.format(listed(labels)) for finding, labels in groups.items())
+
+
+def _failures(contender: Contender) -> int:
+    return len(contender.outcomes) - contender.endings["success"]
 
 
 def _baseline(comparison: Comparison) -> str:
