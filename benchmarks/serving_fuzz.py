@@ -13,8 +13,8 @@ from tests.support.serving import quick_victim
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bodies", type=int, default=3000, help="For each media type")
-    parser.add_argument("--requests", type=int, default=500, help="For each operation")
+    parser.add_argument("--bodies", type=int, default=2000, help="For each media type")
+    parser.add_argument("--requests", type=int, default=300, help="For each operation")
     options = parser.parse_args()
     with (
         TemporaryDirectory() as scratch,

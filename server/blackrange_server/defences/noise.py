@@ -28,7 +28,7 @@ class Noise(InputDefence):
         noisy: Pixels
         if image.dtype != np.uint8:
             noisy = image + self.sigma * rng.standard_normal(image.shape, np.float32)
-            return np.clip(noisy, 0, 1)
+            return np.asarray(noisy.clip(0, 1))
         # Looking up 16 random bits is several times as fast as drawing a normal.
         draws = rng.bit_generator.random_raw(image.size // 4 + 1).view(np.uint16)[: image.size]
         noisy = _levels(self.sigma).take(draws).reshape(image.shape) + image
