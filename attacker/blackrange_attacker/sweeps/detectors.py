@@ -17,7 +17,7 @@ def jobs_by_detector(jobs: Sequence[Job], stage: Stage) -> list[list[Job]]:
     for job in jobs:
         if job.intent.feedback != NONE:
             views[job.settings.model, job.key, job.intent.feedback].append(job)
-    groups = defaultdict(list)
+    groups: dict[tuple[str, str | None], list[Job]] = defaultdict(list)
     with stage.access(None).connect() as connection:
         for (model, key, feedback), meeting in views.items():
             access = stage.access(key)
