@@ -10,11 +10,13 @@ from pathlib import Path
 
 from blackrange_attacker.learning.plan import usual_lesson
 from blackrange_attacker.report.building import build_report
+from blackrange_attacker.report.pairs import compare_all
 from blackrange_attacker.report.payback import images_to_repay
 from blackrange_shared.feedback import Level
 
 QUALITIES = ("none", "partial", "complete")
 QUANTITIES = ("insufficient", "sufficient")
+CELLS = list(product(QUALITIES, QUANTITIES))
 FEEDBACKS = ("none", "hard-label", "top-1", "full-vector")
 # The cells of the paper's Table I with no published attack.
 EMPTY = {
@@ -47,24 +49,28 @@ def success(contender):
     return f"{rate.value:.0%} ({100 * rate.low:.0f}–{100 * rate.high:.0f})"
 
 
+def median(contender):
+    """Past the budget, it counts as the budget, which understates a gain."""
+    return min(contender.median_queries.value, contender.threat.queries)
+
+
 def outcome(contender):
     if contender.is_transfer:
         return success(contender)
-    return f"{success(contender)}, {contender.mean_queries.value:.0f}"
+    middle = contender.median_queries.value
+    shown = f"{middle:.0f}" if math.isfinite(middle) else "over budget"
+    return f"{success(contender)}; {shown}; {contender.mean_queries.value:.0f}"
 
 
-def gains(contender, baseline):
-    """Times the baseline's success, and times fewer queries an image."""
-    fewer = (
-        1 if contender.is_transfer else baseline.mean_queries.value / contender.mean_queries.value
-    )
-    return contender.success.value / (baseline.success.value or math.nan), fewer
-
-
-def gain(contender, baseline):
-    more, fewer = gains(contender, baseline)
-    text = f"{more:.2f}×" if contender.is_transfer else f"{more:.2f}×, {fewer:.2f}×"
-    return f"**{text}**" if max(more, fewer) >= 2 else text
+def doubled(pair):
+    """The measures that gain a factor of two, if the paired test also tells the two apart."""
+    own, base, found = pair.first, pair.second, []
+    if pair.success.side > 0 and own.success.value >= 2 * base.success.value:
+        found.append("success")
+    if pair.queries and pair.queries.side > 0:
+        found += ["median"] * (2 * median(own) <= median(base))
+        found += ["mean"] * (2 * own.mean_queries.value <= base.mean_queries.value)
+    return found
 
 
 def table(*rows):
@@ -75,41 +81,45 @@ def table(*rows):
 
 
 def cells(everyone):
-    met = {None: 0, "synthesise": 0}
+    gains = {None: [], "synthesise": []}
     for feedback in FEEDBACKS:
-        asks = feedback != "none"
-        bases = {name: find(everyone, feedback, name) for name in met if asks or not name}
-        for each in bases.values():
-            repaid = images_to_repay(each, bases[None], "queries")
-            print(
-                f"{feedback}, {each.label}, n = {each.images}: {outcome(each)}; repaid {repaid}\n"
-            )
-        header = ["Data", "Its own method", "The other quantity's", "Gain"]
-        rows = [header + ["Repaid at", "Gain on `synthesise`"] * asks]
-        for cell in product(QUALITIES, QUANTITIES):
-            own, other = (
-                find(everyone, feedback, usual_lesson(cell[0], each, Level.parse(feedback)), cell)
-                for each in sorted(QUANTITIES, key=lambda each: each != cell[1])
-            )
+        asks, level = feedback != "none", Level.parse(feedback)
+        bases = {name: find(everyone, feedback, name) for name in gains if asks or not name}
+        own, other = {}, {}
+        for cell, quantity in product(CELLS, QUANTITIES):
+            found = find(everyone, feedback, usual_lesson(cell[0], quantity, level), cell)
+            (own if quantity == cell[1] else other)[cell] = found
+        pairs = {
+            name: dict(zip(CELLS, compare_all(product(own.values(), [base])), strict=True))
+            for name, base in bases.items()
+        }
+
+        rows = [["Data", "Its own method", "The other quantity's", "Twice as good in"]]
+        rows[0] += ["Repaid at", "Against `synthesise`"] * asks
+        for name, base in bases.items():
+            rows.append([f"No data: `{name or base.run.attack}`", outcome(base), "", ""])
+            rows[-1] += [repaid(base, bases[None]) if name else "", ""] * asks
+        for cell in CELLS:
+            better = {name: doubled(pairs.get(name, pairs[None])[cell]) for name in gains}
+            shown = {name: ", ".join(measures) or "–" for name, measures in better.items()}
             empty = (feedback, *cell) in EMPTY
-            row = [
-                "/".join(cell) + " ∅" * empty,
-                outcome(own),
-                outcome(other),
-                gain(own, bases[None]),
-            ]
-            if asks:
-                repaid = images_to_repay(own, bases[None], "queries")
-                row += [str(repaid).replace("inf", "never"), gain(own, bases["synthesise"])]
-            rows.append(row)
-            for name in met:
-                met[name] += empty and max(gains(own, bases.get(name, bases[None]))) >= 2
+            title = "/".join(cell) + " ∅" * empty
+            rows.append([title, outcome(own[cell]), outcome(other[cell]), shown[None]])
+            rows[-1] += [repaid(own[cell], bases[None]), shown["synthesise"]] * asks
+            for name in gains if empty else ():
+                gains[name].append(better[name])
+        print(f"Feedback {feedback}, n = {bases[None].images}\n")
         table(*rows)
-    for name, count in met.items():
-        print(f"Empty cells with a gain of 2 on {name or 'no learning'}: {count} of {len(EMPTY)}")
+    for name, average in product(gains, ("median", "mean")):
+        count = sum("success" in found or average in found for found in gains[name])
+        print(f"Empty cells twice as good as {name or 'no learning'}, by {average}: {count} of 12")
     for each in everyone:
         if lesson_of(each) == "generator":
             print(f"generator: {outcome(each)}")
+
+
+def repaid(learner, baseline):
+    return str(images_to_repay(learner, baseline, "queries")).replace("inf", "never")
 
 
 def ablation(everyone):
