@@ -69,7 +69,7 @@ def row(source: Source, group: list[Source]) -> list[object]:
     surrogates = len(run.threat_model.surrogates)
     auto = next((each for each in group if is_autos_choice(each, surrogates)), None)
     if auto is source:
-        ratio = "`auto`"
+        ratio = "chosen"
     elif auto:
         mine, autos = list(own.values()), [costs(auto)[task] for task in own]
         limits = np.percentile(np.divide(*resampled_means(mine, autos)), [2.5, 97.5])

@@ -27,10 +27,10 @@ def prior_opt(
     rng: np.random.Generator,
     *,
     probes: Count = 200,
-    sigma: Size = 0.001,
+    turn: Size = 0.001,
     step: Size = 0.2,
 ) -> Search:
-    """Ma et al., 2025. `sigma` and `step` are turns of the ray, in radians.
+    """Ma et al., 2025. `turn`, for a probe, and `step` are turns of the ray, in radians.
 
     The distance's slope is measured by bisection along each surrogate's normal, and along one
     direction on which `probes` random probes vote. Departures: on 8 bits a turn is widened until it
@@ -42,16 +42,16 @@ def prior_opt(
         return NO_START
     ray, distance, side = unit(change), max(length(change), 1e-3), math.sqrt(origin.size)
     while True:
-        size = probe_size(task, sigma * distance / side)
+        size = probe_size(task, turn * distance / side)
         prober = Prober(task.goal, Tiles(origin.shape, 1), size, rng)
         normals = []
         for member in range(guides.count):
             normals.append((yield from _normal(guides, member, distance * ray)))
         normals.append((yield from prober.normal(origin + distance * ray, probes, centred=True)))
 
-        turn, descent = min(size * side / distance, _WIDEST_TURN), np.zeros_like(ray)
+        angle, descent = min(size * side / distance, _WIDEST_TURN), np.zeros_like(ray)
         for direction in _orthonormal(ray, normals):
-            turned = yield from _boundary(task, unit(ray + turn * direction), distance)
+            turned = yield from _boundary(task, unit(ray + angle * direction), distance)
             descent += (distance - turned) * direction
         ray, distance, step = yield from _line_search(task, ray, distance, unit(descent), step)
 
@@ -79,7 +79,8 @@ def _boundary(task: Task, ray: Floats, guess: float, *, if_nearer: bool = False)
     """How far along the ray the goal is met, from half of `guess` to twice it."""
 
     def along(distance: float) -> Floats:
-        return task.original + np.float32(distance) * ray
+        picture: Floats = task.original + np.float32(distance) * ray
+        return picture
 
     inside = task.goal.met((yield along(guess)))
     if if_nearer and not inside:
