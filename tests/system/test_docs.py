@@ -11,7 +11,7 @@ import pytest
 
 from blackrange_server.config import load_config
 from blackrange_shared.wire import ProblemType
-from tests.support.kit import blackrange, linear_logits, pictures
+from tests.support.kit import blackrange, linear_logits, pictures, source
 from tests.support.runs import results, write_labels
 
 ROOT = Path(__file__).parents[2]
@@ -29,9 +29,12 @@ def localise(victim, images, tmp_path):
     shutil.copytree(images, tmp_path / "photos")
     labels = linear_logits(pictures(12)).argmax(1)
     write_labels(tmp_path / "labels.csv", [(f"{i:03}", label) for i, label in enumerate(labels)])
-    return lambda text: re.sub(r"[\w.]+_in1k", "linear", text).replace(
-        "http://127.0.0.1:8000", victim.url
-    )
+
+    def pointed(text):
+        text = re.sub(r"--surrogate \S+", f"--surrogate {source('cousin')}", text)
+        return re.sub(r"[\w.]+_in1k", "linear", text).replace("http://127.0.0.1:8000", victim.url)
+
+    return pointed
 
 
 def test_the_python_page(localise, tmp_path):
@@ -44,7 +47,7 @@ def test_the_python_page(localise, tmp_path):
 @pytest.mark.parametrize("page", ["README.md", "docs/attacker.md"])
 def test_the_attack_commands(localise, tmp_path, page):
     text = localise("\n".join(blocks(page, "sh"))).replace("\\\n", " ")
-    commands = re.findall(r"^blackrange ((?:attack|verify) .*)", text, re.M)
+    commands = re.findall(r"^blackrange ((?:attack|verify|report) .*)", text, re.M)
     assert len(commands) >= 2
     for line in commands:
         done = blackrange(*shlex.split(line), cwd=tmp_path)
