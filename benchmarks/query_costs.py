@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from benchmarks import common, nips
 from benchmarks.throughput import bare
 from blackrange_attacker.attacks.registry import all_attacks, find_attack
-from blackrange_server.runtime.loading import cache_folder
+from blackrange_server.runtime.cache import cache_folder
 
 # Small enough that most images spend the whole budget.
 EPS = {"linf": "2/255", "l2": 1.0}

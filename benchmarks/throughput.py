@@ -18,7 +18,7 @@ import numpy as np
 
 from benchmarks import common
 from blackrange_attacker.victim.local import LocalVictim, local_victim
-from blackrange_server.runtime.loading import cache_folder
+from blackrange_server.runtime.cache import cache_folder
 from blackrange_shared.machine import keep_freed_memory, usable_cores
 
 
