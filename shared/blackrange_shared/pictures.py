@@ -1,6 +1,8 @@
 """Image files as a viewer shows them, and resizing. Both sides do these in the same way."""
 
+import io
 import warnings
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
@@ -66,3 +68,10 @@ def resize(pixels: Pixels, size: tuple[int, int]) -> Pixels:
         return resampled(pixels)
     channels: Pixels = np.dstack([resampled(pixels[..., channel]) for channel in range(3)])
     return channels.clip(0, 1)
+
+
+def as_png(pixels: Pixels) -> bytes:
+    stream = io.BytesIO()
+    # On photographs this strategy is several times as fast as the default, and no larger.
+    Image.fromarray(pixels).save(stream, "PNG", compress_type=zlib.Z_RLE)
+    return stream.getvalue()

@@ -1,8 +1,6 @@
 """A run folder on disk. Whatever stops a run, every finished image is in it whole."""
 
-import io
 import json
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +8,6 @@ from typing import Literal, TypeVar
 
 import numpy as np
 from filelock import FileLock, Timeout
-from PIL import Image
 from pydantic import BaseModel, ValidationError
 
 from blackrange_attacker.runs.records import FORMAT_VERSION, Result, Run, Subject
@@ -18,7 +15,7 @@ from blackrange_shared import npy
 from blackrange_shared.errors import BlackrangeError, UsageError, explain
 from blackrange_shared.files import write_atomically
 from blackrange_shared.image_folders import read_image
-from blackrange_shared.pictures import Pixels
+from blackrange_shared.pictures import Pixels, as_png
 
 # `failed` holds a transfer attack's candidates that did not fool the victim.
 Shelf = Literal["originals", "adversarial", "failed"]
@@ -141,10 +138,7 @@ def write_plan(path: Path, subjects: Iterable[Subject]) -> None:
 def _encoded(pixels: Pixels) -> tuple[str, bytes]:
     if pixels.dtype != np.uint8:
         return "npy", npy.encode(pixels)
-    stream = io.BytesIO()
-    # On photographs this strategy is several times as fast as the default, and no larger.
-    Image.fromarray(pixels).save(stream, "PNG", compress_type=zlib.Z_RLE)
-    return "png", stream.getvalue()
+    return "png", as_png(pixels)
 
 
 def _read_lines(path: Path, record: type[_Line]) -> Iterator[_Line]:

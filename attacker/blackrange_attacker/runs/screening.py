@@ -48,7 +48,7 @@ class Viewer:
     def labels(self, images: Sequence[_Pictures]) -> list[int | None]:
         """The usual answer for each."""
         shown, name = [pictures[self.size] for pictures in images], self.model.name
-        rounds = _LOOKS_IF_RANDOM if shown and self.referee.client.defences(name).random else 1
+        rounds = _LOOKS_IF_RANDOM if shown and self.referee.is_random(name) else 1
         answers = [self.referee.labels(name, shown) for _ in range(rounds)]
         return [mode(each) for each in zip(*answers, strict=True)]
 

@@ -49,6 +49,9 @@ class Referee:
         """Each as `{"name": ..., "parameters": {...}}`. Empty if the victim does not tell."""
         return [each.model_dump(mode="json") for each in self._defences(model).defences]
 
+    def is_random(self, model: str) -> bool:
+        return self._defences(model).random
+
     def is_order_dependent(self, model: str) -> bool:
         return self._defences(model).order_dependent
 
@@ -71,7 +74,7 @@ class Referee:
         share = _SEARCHED_SHARE if searched else 0.5
         labels = self.labels(model, [image] * CONFIRMATIONS)
         first = _verdict(labels, goal, share)
-        by_chance = 0 < first.rate < 1 or self._defences(model).random
+        by_chance = 0 < first.rate < 1 or self.is_random(model)
         more, left = _RANDOM_CONFIRMATIONS - CONFIRMATIONS, self.client.quota_left()
         if not by_chance or (searched and not first.holds) or (left is not None and left < more):
             return first

@@ -2,19 +2,16 @@
 sent."""
 
 import base64
-import io
-import zlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import orjson
-from PIL import Image
 
 from blackrange_attacker.victim.own_api.description import RequestForm
 from blackrange_attacker.victim.own_api.secrets import Secrets
 from blackrange_shared.errors import UsageError
-from blackrange_shared.pictures import Pixels
+from blackrange_shared.pictures import Pixels, as_png
 
 _IMAGE, _PIXELS = "{image}", "{pixels}"
 
@@ -33,9 +30,11 @@ class Encoder:
         """The content type, unless httpx sets it, and httpx's arguments for the body."""
         form = self._form
         if form.encoding == "png":
-            return "image/png", {"content": _png(images[0])}
+            return "image/png", {"content": as_png(images[0])}
         if form.encoding == "multipart":
-            files = [(f"{place}.png", _png(each), "image/png") for place, each in enumerate(images)]
+            files = [
+                (f"{place}.png", as_png(each), "image/png") for place, each in enumerate(images)
+            ]
             return None, {"files": [(form.field, file) for file in files]}
         document = self._json(form.body, images) if form.body else self._kserve(images)
         content = orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
@@ -90,11 +89,5 @@ def _holds_a_slot(template: Any) -> bool:
     )
 
 
-def _png(image: Pixels) -> bytes:
-    stream = io.BytesIO()
-    Image.fromarray(image).save(stream, "PNG", compress_type=zlib.Z_RLE)
-    return stream.getvalue()
-
-
 def _base64(image: Pixels) -> str:
-    return base64.b64encode(_png(image)).decode()
+    return base64.b64encode(as_png(image)).decode()
